@@ -1,0 +1,1 @@
+"""A vector for each person: DeepWalk, and DINE on top of it."""

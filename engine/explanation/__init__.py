@@ -1,0 +1,1 @@
+"""What a model leans on: SHAP for its predictors, edge utility for the ties behind them."""

@@ -1,0 +1,1 @@
+"""Networks of ties, stored as one symmetric, memory-mapped CSR."""

@@ -1,0 +1,1 @@
+"""A made-up country that looks like a register, with planted truths."""

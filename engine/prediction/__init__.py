@@ -1,0 +1,1 @@
+"""Nested cross-validation of an outcome, and paired verdicts on its scores."""
