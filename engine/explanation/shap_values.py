@@ -1,0 +1,200 @@
+"""Which features a model leans on: exact SHAP values, summarised so that no person's value is kept."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints
+from engine.bins import equal_count_bins
+from engine.errors import InputError
+from engine.explanation.shuffled import against_shuffled
+from engine.prediction.boosting import Boosting
+from engine.prediction.encoding import Design, Encoder, Features
+from engine.prediction.folds import Folds
+from engine.prediction.learner import Model, Settings
+from engine.prediction.linear import Linear
+from engine.prediction.target import Target
+from engine.prediction.tuning import Search, best_trial, tune
+from engine.prediction.workers import workers
+from engine.progress import Progress, silent
+
+EXPLAINED: dict[str, type[Linear | Boosting]] = {"linear": Linear, "xgb": Boosting}
+DECILES = 10
+BLOCK_PERSONS = 512
+
+
+@dataclass(frozen=True)
+class Selected:
+    """The dimension with the largest mean absolute SHAP value.
+
+    `importance` and `shuffled_importance` are mean absolute SHAP values in the refits that hold shuffled
+    copies of the dimensions: this dimension's, and the highest of any copy.
+    """
+
+    feature: str
+    direction: int
+    importance: float
+    shuffled_importance: float
+    outranks_shuffled: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    importance: pl.DataFrame
+    """feature, importance, mean_absolute, direction, persons; by falling importance."""
+    deciles: pl.DataFrame
+    """feature, decile, persons, mean_shap, mean_value, one_hot; features in the same order."""
+    settings: str
+    selected: Selected | None
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """A fitted model's SHAP values for the class in focus: in log odds, or in the units of a number."""
+
+    model: Model
+    output: int
+    factor: float
+
+    @classmethod
+    def fit(
+        cls, estimator: str, design: Design, target: Target, settings: Settings, focus: int | None
+    ) -> "Explainer":
+        nobody = design.take(np.arange(0))
+        learner = EXPLAINED[estimator](design, target, nobody)
+        model = learner.fit(settings)
+        if learner.scale:
+            return cls(model, 0, float(learner.scale.sd))
+        if focus is None or not 0 <= focus < learner.classes:
+            raise ValueError("an outcome of classes is explained for one of its classes")
+        if learner.classes == 2:  # the one output is the log odds of the second class
+            return cls(model, 0, 1.0 if focus == 1 else -1.0)
+        return cls(model, focus, 1.0)
+
+    def shap(self, design: Design) -> Floats:
+        return self.model.shap(design, self.output)[0] * self.factor
+
+
+def explain(
+    features: pl.DataFrame,
+    target: Target,
+    folds: Folds,
+    search: Search,
+    *,
+    focus: int | None,
+    dimensions: Sequence[str],
+    households: Ints,
+    seed: int,
+    jobs: int,
+    progress: Progress = silent,
+) -> Explanation:
+    """Tune on the outer folds, refit on everyone, and explain the class `focus` (None for a number).
+
+    `dimensions` names the embedding's columns among the features; `seed` shuffles their copies.
+    """
+    if search.estimator not in EXPLAINED:
+        raise InputError(
+            f'The estimator "{search.estimator}" has no exact SHAP values.', 'explain "linear" or "xgb".'
+        )
+    columns, everyone = Features.of(features), np.arange(features.height)
+    done, total = count(1), search.trials + 2
+
+    def report(best: float) -> None:
+        progress(next(done), total, best=best)
+
+    with workers(jobs) as pool:
+        [trials] = tune(columns, target, [folds.outer], search, pool, report)
+        best = best_trial(trials)
+        design = Encoder(columns, everyone).encode(everyone)
+
+        def fit(design: Design) -> Explainer:
+            return Explainer.fit(search.estimator, design, target, best.settings, focus)
+
+        importance, deciles = summarise(columns, _shap_of_everyone(fit(design), design, pool), pool)
+        report(best.inner_score)
+
+        selected = None
+        used = importance.filter(pl.col("feature").is_in(list(dimensions)), pl.col("direction").is_not_null())
+        if used.height:
+            top = used.sort("mean_absolute", descending=True, maintain_order=True).row(0, named=True)
+            real, shuffled = against_shuffled(
+                design,
+                [columns.numeric.index(name) for name in dimensions],
+                columns.numeric.index(top["feature"]),
+                households,
+                lambda widened, rows: fit(widened).shap(widened.take(rows)),
+                seed,
+                pool,
+            )
+            selected = Selected(top["feature"], top["direction"], real, shuffled, real > shuffled)
+        report(best.inner_score)
+    return Explanation(importance, deciles, best.settings_json, selected)
+
+
+def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor) -> Floats:
+    values = np.empty((len(design), design.width), order="F")
+
+    def fill(start: int) -> None:
+        rows = np.arange(start, min(start + BLOCK_PERSONS, len(design)))
+        values[rows] = explainer.shap(design.take(rows))
+
+    list(pool.map(fill, range(0, len(design), BLOCK_PERSONS)))
+    return values
+
+
+def summarise(features: Features, shap: Floats, pool: Executor) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the importance and decile tables of SHAP values (persons by encoded columns).
+
+    Each column's persons are cut into ten equal-count bins by SHAP value. Its importance is the mean of
+    the ten absolute bin means.
+    """
+    names, numeric = np.array(features.numeric + features.levels), len(features.numeric)
+
+    def of_column(column: int) -> tuple[Floats, Floats, float, int | None]:
+        if column < numeric:
+            values = features.numbers[:, column]
+        else:
+            values = (features.codes == column - numeric).any(axis=1).astype(np.float64)
+        own, known = shap[:, column], ~np.isnan(values)
+        bins = equal_count_bins(own, DECILES)
+        direction = _direction(values[known], own[known])
+        return _bin_means(bins, own), _bin_means(bins[known], values[known]), np.abs(own).mean(), direction
+
+    by_column = zip(*pool.map(of_column, range(len(names))), strict=True)
+    mean_shap, mean_value, mean_absolute, directions = map(np.array, by_column)
+    importance = np.nanmean(np.abs(mean_shap), axis=1)
+    order = np.argsort(-importance, kind="stable")
+    sizes = np.bincount(equal_count_bins(shap[:, 0], DECILES), minlength=DECILES)
+    ranking = {
+        "feature": names[order],
+        "importance": importance[order],
+        "mean_absolute": mean_absolute[order],
+        "direction": pl.Series(directions[order].tolist(), dtype=pl.Int64),
+        "persons": np.full(len(names), len(shap)),
+    }
+    deciles = {
+        "feature": names[order].repeat(DECILES),
+        "decile": np.tile(np.arange(DECILES), len(names)),
+        "persons": np.tile(sizes, len(names)),
+        "mean_shap": mean_shap[order].ravel(),
+        "mean_value": mean_value[order].ravel(),
+        "one_hot": (order >= numeric).repeat(DECILES),
+    }
+    return pl.DataFrame(ranking), pl.DataFrame(deciles, nan_to_null=True)
+
+
+def _bin_means(bins: Ints, values: Floats) -> Floats:
+    sizes = np.bincount(bins, minlength=DECILES)
+    return np.bincount(bins, values, DECILES) / np.where(sizes > 0, sizes, np.nan)
+
+
+def _direction(values: Floats, shap: Floats) -> int | None:
+    """Return the sign of the correlation, or None where there is none."""
+    if not len(values) or np.ptp(values) == 0 or np.ptp(shap) == 0:
+        return None
+    covariance = ((values - values.mean()) / np.ptp(values)) @ ((shap - shap.mean()) / np.ptp(shap))
+    return int(np.sign(covariance)) or None

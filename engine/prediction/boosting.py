@@ -1,0 +1,86 @@
+"""XGBoost on a matrix that is binned once for all trials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from scipy import sparse
+
+from engine.arrays import Floats
+from engine.prediction.encoding import Design
+from engine.prediction.learner import Learner, Settings
+from engine.prediction.target import Target
+
+TREES = 100
+BINS = 32
+SEED = 42
+DENSE_LEVELS = 64
+"""With more level columns than this, a sparse matrix trains faster than a dense one."""
+
+_SAMPLED = {"subsample": 0.8, "colsample_bytree": 0.8, "colsample_bylevel": 0.5}
+
+
+@dataclass(frozen=True)
+class BoostedModel:
+    booster: xgboost.Booster
+
+    def margins(self, design: Design) -> Floats:
+        margins = self.booster.inplace_predict(_matrix(design), predict_type="margin")
+        return np.asarray(margins, np.float64).reshape(len(design), -1)
+
+    def shap(self, design: Design, output: int) -> tuple[Floats, float]:
+        matrix = xgboost.DMatrix(_matrix(design), nthread=1)
+        parts = self.booster.predict(matrix, pred_contribs=True, strict_shape=True)[:, output]
+        return parts[:, :-1].astype(np.float64), float(parts[0, -1])
+
+
+class Boosting(Learner):
+    fits_afresh = True
+    # Most of the space learns too fast or too little, so a short search needs somewhere sensible to start:
+    # shallow trees for a weak signal, and deeper ones for a strong signal.
+    starts = (
+        {"eta": 0.05, "max_depth": 3, "min_child_weight": 5, "lambda": 10.0, **_SAMPLED},
+        {"eta": 0.1, "max_depth": 6, "min_child_weight": 1, "lambda": 3.0, **_SAMPLED},
+    )
+
+    @staticmethod
+    def space(target: Target, persons: int) -> dict[str, BaseDistribution]:
+        return {
+            "eta": FloatDistribution(0, 1),
+            "max_depth": IntDistribution(2, 50),
+            "min_child_weight": IntDistribution(1, 100),
+            "subsample": FloatDistribution(0.2, 1),
+            "colsample_bytree": FloatDistribution(0.2, 1),
+            "colsample_bylevel": FloatDistribution(0.2, 1),
+            "lambda": FloatDistribution(0.001, 100, log=True),
+        }
+
+    def _prepare(self, train: Design, test: Design) -> None:
+        self._train = xgboost.QuantileDMatrix(_matrix(train), self.values, max_bin=BINS, nthread=1)
+        self._test = _matrix(test)
+
+    def _predict(self, settings: Settings) -> Floats:
+        predicted = np.asarray(self.fit(settings).booster.inplace_predict(self._test), np.float64)
+        return np.column_stack([1 - predicted, predicted]) if self.classes == 2 else predicted
+
+    def fit(self, settings: Settings) -> BoostedModel:
+        fixed = {"tree_method": "hist", "max_bin": BINS, "seed": SEED, "nthread": 1}
+        if self.classes > 2:
+            fixed |= {"objective": "multi:softprob", "num_class": self.classes}
+        else:
+            fixed["objective"] = "binary:logistic" if self.classes else "reg:squarederror"
+        return BoostedModel(xgboost.train(fixed | settings, self._train, TREES))
+
+
+def _matrix(design: Design) -> np.ndarray | sparse.csr_matrix:
+    # A held-out outlier may lie beyond 32 bits; to a tree it is the same as any value past the last split.
+    numbers = design.numbers.clip(-1e30, 1e30).astype(np.float32)
+    levels = design.one_hot().astype(np.float32)
+    if design.levels <= DENSE_LEVELS:
+        return np.hstack([numbers, levels.toarray()])
+    # XGBoost reads an absent cell as missing. That splits a level just as 0 does, but a number that is 0
+    # must be stored.
+    stored = sparse.csr_array(np.ones_like(numbers))
+    stored.data = numbers.ravel()
+    return sparse.csr_matrix(sparse.hstack([stored, levels], format="csr"))

@@ -1,0 +1,59 @@
+"""What every estimator offers to tuning and to SHAP."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Protocol
+
+from optuna.distributions import BaseDistribution
+
+from engine.arrays import Floats
+from engine.prediction.encoding import Design, Scale
+from engine.prediction.target import Target
+
+Settings = dict[str, float]
+
+
+class Learner(ABC):
+    """An estimator bound to one split. It keeps whatever can be reused from one trial to the next."""
+
+    starts: ClassVar[tuple[Settings, ...]] = ()
+    """Trials that the search begins with."""
+    fits_afresh: ClassVar[bool] = False
+    """Whether each trial is a fit of its own. Such trials can run side by side, and are worth pruning."""
+
+    def __init__(self, train: Design, target: Target, test: Design) -> None:
+        self.classes = len(target.classes)
+        # A number is learnt in standard units: XGBoost computes in 32 bits, and tolerances are absolute.
+        self.scale = None if self.classes else Scale.fit(target.values)
+        self.values = self.scale.standardise(target.values) if self.scale else target.values
+        self._prepare(train, test)
+
+    @staticmethod
+    @abstractmethod
+    def space(target: Target, persons: int) -> dict[str, BaseDistribution]:
+        """Return the search space, for training sets of at least so many persons."""
+
+    @staticmethod
+    def rounded(settings: Settings) -> Settings:
+        """Return the settings that are tried when these are proposed."""
+        return settings
+
+    def predict(self, settings: Settings) -> Floats:
+        """Fit, and return each test person's class probabilities or number."""
+        predicted = self._predict(settings)
+        return self.scale.restore(predicted) if self.scale else predicted
+
+    @abstractmethod
+    def _prepare(self, train: Design, test: Design) -> None: ...
+
+    @abstractmethod
+    def _predict(self, settings: Settings) -> Floats: ...
+
+
+class Model(Protocol):
+    """A fitted model with one output for a number (in standard units) or two classes, else one per class."""
+
+    def margins(self, design: Design) -> Floats:
+        """Return the raw outputs, persons by outputs."""
+
+    def shap(self, design: Design, output: int) -> tuple[Floats, float]:
+        """Return the SHAP values of one output, persons by columns, and the base value."""

@@ -1,0 +1,189 @@
+"""The search for an estimator's settings: Optuna's TPE over the mean score of a loop of folds."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+import optuna
+
+from engine.arrays import Ints
+from engine.prediction.boosting import Boosting
+from engine.prediction.encoding import Encoder, Features
+from engine.prediction.learner import Learner, Settings
+from engine.prediction.linear import Linear
+from engine.prediction.metrics import score
+from engine.prediction.neighbours import Neighbours
+from engine.prediction.target import Target
+
+LEARNERS: dict[str, type[Learner]] = {"linear": Linear, "knn": Neighbours, "xgb": Boosting}
+
+SEED = 42
+FIRST_ROUND = 10
+"""TPE draws its first ten trials at random, so nothing is lost by asking for them together."""
+LATER_ROUNDS = 4
+"""Trials asked for at a time. It is fixed, so that the search is the same on any number of cores."""
+SURVIVORS = {1: 5, 2: 2}
+"""After so many folds, a trial goes on only if it is among the best so many of those that came as far."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to tune: the estimator ("linear", "knn" or "xgb"), how many trials, and whether to prune them."""
+
+    estimator: str
+    trials: int
+    prune: bool
+
+
+@dataclass
+class Trial:
+    """One candidate, and its score on each fold that it has seen."""
+
+    number: int
+    settings: Settings
+    scores: list[float] = field(default_factory=list)
+    pruned: bool = False
+
+    @property
+    def inner_score(self) -> float:
+        return fmean(self.scores)
+
+    @property
+    def settings_json(self) -> str:
+        return json.dumps(self.settings, sort_keys=True)
+
+
+def best_trial(trials: Sequence[Trial]) -> Trial:
+    """Return the best of the trials that saw every fold; the first wins a tie."""
+    return max((trial for trial in trials if not trial.pruned), key=lambda trial: trial.inner_score)
+
+
+def bind(estimator: str, features: Features, target: Target, train: Ints, test: Ints) -> Learner:
+    """Return the estimator for one split, with everything fitted on the `train` rows alone."""
+    encoder = Encoder(features, train)
+    return LEARNERS[estimator](encoder.encode(train), target.take(train), encoder.encode(test))
+
+
+def tune(
+    features: Features,
+    target: Target,
+    loops: Sequence[Ints],
+    search: Search,
+    pool: Executor,
+    report: Callable[[float], None],
+) -> list[list[Trial]]:
+    """Run one search for each loop of folds, and return the trials of each.
+
+    A loop gives every row's fold, or -1 for a row that it may not see. The searches share nothing; they
+    advance in step only to give the pool enough to do. After each trial, `report` gets the mean over the
+    searches of their best scores so far.
+    """
+    kind = LEARNERS[search.estimator]
+    folds = int(loops[0].max()) + 1
+    pending = [
+        [pool.submit(_Split, search.estimator, features, target, loop, fold) for fold in range(folds)]
+        for loop in loops
+    ]
+    splits = [[split.result() for split in of_loop] for of_loop in pending]
+    studies = [_Study(kind, target, of_loop) for of_loop in splits]
+    for size in _round_sizes(search.trials):
+        for study in studies:
+            study.ask(size)
+        for stage in _stages(folds, search.prune and kind.fits_afresh):
+            _score_running(studies, stage, kind.fits_afresh, pool)
+            if stage.stop < folds:
+                for study in studies:
+                    study.prune(stage.stop)
+        for study in studies:
+            study.tell()
+        best = fmean(best_trial(study.trials).inner_score for study in studies)
+        for _ in range(size * len(studies)):
+            report(best)
+    return [study.trials for study in studies]
+
+
+def _round_sizes(trials: int) -> Iterator[int]:
+    yield min(FIRST_ROUND, trials)
+    for done in range(FIRST_ROUND, trials, LATER_ROUNDS):
+        yield min(LATER_ROUNDS, trials - done)
+
+
+def _stages(folds: int, prune: bool) -> list[range]:
+    """Return the runs of folds between which trials are pruned."""
+    cuts = [seen for seen in SURVIVORS if prune and seen < folds]
+    return [range(start, stop) for start, stop in zip([0, *cuts], [*cuts, folds], strict=True)]
+
+
+class _Split:
+    """One fold of a loop, held out from the others. It scores settings, each only once."""
+
+    def __init__(self, estimator: str, features: Features, target: Target, loop: Ints, fold: int) -> None:
+        train, test = np.flatnonzero((loop >= 0) & (loop != fold)), np.flatnonzero(loop == fold)
+        self.train_persons = len(train)
+        self._learner = bind(estimator, features, target, train, test)
+        self._truth = target.take(test)
+        self._known: dict[str, float] = {}
+
+    def scores(self, trials: Sequence[Trial]) -> list[float]:
+        # In order of their settings, so that each fit along a path starts close to its solution.
+        for trial in sorted(trials, key=lambda trial: list(trial.settings.values())):
+            if trial.settings_json not in self._known:
+                self._known[trial.settings_json] = score(self._truth, self._learner.predict(trial.settings))
+        return [self._known[trial.settings_json] for trial in trials]
+
+
+class _Study:
+    """One loop's search."""
+
+    def __init__(self, kind: type[Learner], target: Target, splits: list[_Split]) -> None:
+        self.splits = splits
+        self.trials: list[Trial] = []
+        self._asked: list[optuna.Trial] = []
+        self._rounded = kind.rounded
+        self._space = kind.space(target, min(split.train_persons for split in splits))
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces each new study
+        self._study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=SEED))
+        optuna.logging.set_verbosity(verbosity)
+        for settings in kind.starts:
+            self._study.enqueue_trial(settings)
+
+    @property
+    def running(self) -> list[Trial]:
+        return [self.trials[asked.number] for asked in self._asked if not self.trials[asked.number].pruned]
+
+    def ask(self, size: int) -> None:
+        self._asked = [self._study.ask(self._space) for _ in range(size)]
+        self.trials += [Trial(asked.number, self._rounded(asked.params)) for asked in self._asked]
+
+    def prune(self, seen: int) -> None:
+        rivals = [trial for trial in self.trials if len(trial.scores) >= seen]
+        rivals.sort(key=lambda trial: -fmean(trial.scores[:seen]))
+        survivors = {trial.number for trial in rivals[: SURVIVORS[seen]]}
+        for trial in self.running:
+            trial.pruned = trial.number not in survivors
+
+    def tell(self) -> None:
+        for asked in self._asked:
+            trial = self.trials[asked.number]
+            if trial.pruned:
+                asked.report(trial.inner_score, len(trial.scores))
+                self._study.tell(asked, state=optuna.trial.TrialState.PRUNED)
+            else:
+                self._study.tell(asked, trial.inner_score)
+
+
+def _score_running(studies: Sequence[_Study], folds: range, fits_afresh: bool, pool: Executor) -> None:
+    """Score the running trials on these folds. Trials that build on each other stay in one thread."""
+    tasks = [
+        (trials, pool.submit(study.splits[fold].scores, trials))
+        for study in studies
+        for fold in folds
+        for trials in ([[trial] for trial in study.running] if fits_afresh else [study.running])
+    ]
+    for trials, task in tasks:
+        for trial, value in zip(trials, task.result(), strict=True):
+            trial.scores.append(value)
