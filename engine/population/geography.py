@@ -12,7 +12,7 @@ from engine.arrays import Flags, Floats, Ints
 
 AREA_KM2 = 34_000
 BELT_SHARE = 0.16
-BELT_PULL = 7.0
+BELT_PULL = 12.0
 """How many times more two municipalities of the belt draw each other than their distance would have it."""
 
 _NAME_STARTS = "Ald Bram Cor Dun Esk Fal Gar Hol Isk Jor Kel Lin Mor Nes Orm Pel Ros Sel Tor Ulv Var Wen"
@@ -42,15 +42,15 @@ class Geography:
         rings = (border.T for border in self.borders_km)
         return np.array([(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2 for x, y in rings])
 
-    def travel(self, decay: float) -> Floats:
+    def travel(self, decay: float, belt_pull: float = BELT_PULL) -> Floats:
         """Return the chance that someone from municipality i goes to j.
 
-        The flow between the two is a_i a_j distance^-decay, times `BELT_PULL` within the belt. The factors a
+        The flow between the two is a_i a_j distance^-decay, times `belt_pull` within the belt. The factors a
         make as many arrive as leave, so that moving house keeps each municipality's size.
         """
         distance_km = distance.cdist(self.centres_km, self.centres_km)
         np.fill_diagonal(distance_km, np.sqrt(self.areas_km2) / 2)
-        pull = distance_km**-decay * np.where(np.outer(self.belt, self.belt), BELT_PULL, 1.0)
+        pull = distance_km**-decay * np.where(np.outer(self.belt, self.belt), belt_pull, 1.0)
         factors = self.shares
         for _ in range(100):
             factors = np.sqrt(factors * self.shares / (pull * factors).sum(axis=1))

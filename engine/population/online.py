@@ -10,7 +10,10 @@ from engine.population.geography import Geography, destinations
 from engine.population.groups import Pairs, Sizes
 from engine.population.people import People
 
-DECAY = 0.6
+DECAY = 0.8
+BELT_PULL = 2.0
+"""Weaker than in the register: where distance matters so little, more would show in the plain counts too."""
+
 FRIEND = 1
 
 
@@ -22,7 +25,7 @@ class Online:
         self.users = 1 + rng.binomial(inhabitants, rng.uniform(0.3, 0.45, len(inhabitants)))
         self.first_user = self.users.cumsum() - self.users
         self.municipality = np.repeat(np.arange(len(self.users)), self.users)
-        self.travel = geography.travel(DECAY)
+        self.travel = geography.travel(DECAY, BELT_PULL)
         self.friends = sizes.online_friends
 
     def __call__(self, block: PersonIds, rng: Generator) -> Iterator[tuple[int, Pairs]]:

@@ -55,7 +55,7 @@ def write_country(
     (folder / "ties").mkdir(parents=True, exist_ok=True)
 
     for name, table in {"survey.csv": country.survey(rng), "regions.csv": country.regions()}.items():
-        with _writer(folder / name, table.schema) as write:
+        with _writer(folder / name, table.schema, persons) as write:
             write(table)
     shapes = json.dumps(country.shapes(), separators=(",", ":"))
     (folder / "regions.geojson").write_text(shapes + "\n", encoding="utf-8", newline="\n")
@@ -108,7 +108,8 @@ def _write_in_blocks(files: list[_File], persons: int, jobs: int, progress: Prog
     nobody = np.empty(0, dtype=np.int32)
     with ExitStack() as open_files, ThreadPoolExecutor(jobs) as pool:
         writers = [
-            open_files.enter_context(_writer(file.path, file.rows_of(nobody).schema)) for file in files
+            open_files.enter_context(_writer(file.path, file.rows_of(nobody).schema, persons))
+            for file in files
         ]
         streams = list(map(append_blocks, files, writers))
         for done in range(1, blocks + 1):
@@ -117,14 +118,22 @@ def _write_in_blocks(files: list[_File], persons: int, jobs: int, progress: Prog
 
 
 @contextmanager
-def _writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+def _writer(path: Path, schema: pa.Schema, persons: int) -> Iterator[Callable[[pa.Table], None]]:
     with path.open("wb") as file:
         if path.suffix == ".csv":
             file.write(",".join(schema.names).encode() + b"\n")  # Arrow would put the names in quotes
             options = csv.WriteOptions(include_header=False, quoting_style="none", batch_size=65_536)
             writer = csv.CSVWriter(file, schema, write_options=options)
         else:
-            writer = parquet.ParquetWriter(file, schema, compression="zstd", write_statistics=False)
+            # Among many persons a block's targets hardly repeat, and a dictionary of them halves the speed.
+            many = {
+                "use_dictionary": ["source", "relation"],
+                "column_encoding": {"target": "DELTA_LENGTH_BYTE_ARRAY"},
+            }
+            encoding = many if persons > BLOCK_PERSONS else {}
+            writer = parquet.ParquetWriter(
+                file, schema, compression="zstd", write_statistics=False, **encoding
+            )
         with writer:
             yield writer.write_table
 
