@@ -11,3 +11,12 @@ class Progress(Protocol):
 
 def silent(done: float, total: float, /, **measures: float) -> None:
     """Report to nobody."""
+
+
+def part_of(whole: Progress, start: float, end: float) -> Progress:
+    """Return the progress of a part that takes the whole from the share `start` to the share `end`."""
+
+    def report(done: float, total: float, /, **measures: float) -> None:
+        whole(start + (end - start) * done / total, 1, **measures)
+
+    return report

@@ -1,0 +1,94 @@
+"""Person keys: always text, matched exactly, and never shown."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from engine.errors import InputError, listed
+from engine.reading.files import ROW
+
+KEY = "\0key"
+"""The column that holds the whole key."""
+
+
+def as_labels(column: pl.Series) -> pl.Series:
+    """Return codes as text. Whole numbers lose the ".0" that a gap in their column gave them."""
+    if column.dtype == pl.Boolean:
+        column = column.cast(pl.Int8)
+    return column.cast(pl.String).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+
+
+def keys_of(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> pl.Series:
+    """Return each row's key; the parts of a key of several columns are joined by "|"."""
+    parts = [_key_part(rows[name], origin) for name in columns]
+    if len(parts) == 1:
+        return parts[0].alias(KEY)
+    return pl.select(pl.concat_str(parts, separator="|").alias(KEY)).to_series()
+
+
+def refuse_empty(values: pl.Series, rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:
+    """Refuse if one of `values`, which were read from `columns` of `rows`, is empty."""
+    if count := values.null_count():
+        row = rows[ROW].filter(values.is_null())[0]
+        more = f" So is it in {count - 1:,} or more later rows." if count > 1 else ""
+        raise InputError(
+            f"{origin}, row {row}: column {listed(columns)} is empty.{more}",
+            "fill it in, or remove the row (a note below the table counts as a row).",
+        )
+
+
+def refuse_repeated(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:
+    """Refuse if two rows have one `KEY`."""
+    keys = rows[KEY].drop_nulls()
+    if extra := len(keys) - keys.n_unique():
+        again = rows.filter(pl.col(KEY).is_not_null() & ~pl.col(KEY).is_first_distinct())
+        first = rows.filter(pl.col(KEY) == again[KEY][0])
+        raise InputError(
+            f"{origin}: rows {first[ROW][0]} and {again[ROW][0]} have the same key in {listed(columns)}; "
+            f"{extra:,} in all repeat an earlier row's.",
+            "keep one row for each person, or name all the columns that together are the key.",
+        )
+
+
+def rows_of(wanted: pl.Series, keys: pl.Series) -> pl.Series:
+    """Return where each of `wanted` stands in the distinct `keys`, or null."""
+    places = pl.DataFrame({KEY: keys}).with_row_index("place")
+    found = pl.DataFrame({KEY: wanted}).join(places, on=KEY, how="left", maintain_order="left")
+    return found["place"].cast(pl.Int64)
+
+
+def link(wanted: pl.Series, keys: pl.Series, between: str, *, may_match_nobody: bool = False) -> pl.Series:
+    """Return `rows_of`, but refuse a join that matches nobody or that loses persons to their spelling."""
+    rows = rows_of(wanted, keys)
+    lost = wanted.filter(rows.is_null()).drop_nulls()
+    if len(lost):
+        unused = keys.filter(~keys.is_in(wanted.implode()))
+        if respelled := int(_loosely(lost).is_in(_loosely(unused).implode()).sum()):
+            raise InputError(
+                f"{between} spell {respelled:,} keys differently: with and without zeros in front, "
+                'a ".0" behind, or capitals. A spreadsheet does this.',
+                "save the key column as text in both, so that the keys are the same letter for letter.",
+            )
+    if rows.null_count() == len(rows) and not may_match_nobody:
+        raise InputError(f"{between} have no key in common.", "check which columns hold the person keys.")
+    return rows
+
+
+def _loosely(keys: pl.Series) -> pl.Series:
+    return as_labels(keys).str.to_lowercase().str.replace_all(r"(^|\|)0+(\d)", "${1}${2}")
+
+
+def _key_part(column: pl.Series, origin: Path | str) -> pl.Series:
+    if column.dtype.is_nested():
+        raise InputError(f'{origin}: column "{column.name}" holds lists, not keys.', "name another column.")
+    if not column.dtype.is_float():
+        return column.cast(pl.String)
+    exact_below = 2**24 if column.dtype == pl.Float32 else 2**53
+    if ((column != column.floor()) | (column.abs() >= exact_below)).any():
+        raise InputError(
+            f'{origin}: the keys in column "{column.name}" are stored as decimal numbers, which may have '
+            "rounded them.",
+            "write the file again from its source, with the keys as text or integers.",
+        )
+    return column.cast(pl.Int64).cast(pl.String)

@@ -1,0 +1,185 @@
+"""What the result tables say, in plain sentences. A claim needs a paired interval that excludes 0."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from sessions.stages.prediction import BEST
+from sessions.tables import Tables
+
+Row = Mapping[str, Any]
+
+METRICS = {"macro_auc": "macro AUC", "weighted_auc": "weighted AUC", "r2": "R2"}
+ESTIMATORS = {"linear": "linear", "knn": "kNN", "xgb": "XGBoost"}
+TOP_PREDICTORS = 3
+COMPARED = {
+    "better": "score better than",
+    "worse": "score worse than",
+    "no clear difference": "show no clear difference from",
+}
+GAINS = {
+    (True, True): "Embeddings beat the covariates, and also {}.",
+    (True, False): "Embeddings beat the covariates, but not {}: the gain may be only where people live.",
+    (False, True): "Embeddings do not beat the covariates, though they beat {}.",
+    (False, False): "Embeddings beat neither the covariates nor {}.",
+}
+"""By whether they beat the covariates, and the covariates with the region."""
+
+
+def findings(tables: Tables) -> dict[str, list[str]]:
+    """Return sentences by heading: the networks, then each outcome."""
+    found = {"Networks": [*_networks(tables), *_dine_warnings(tables)]}
+    for outcome in tables.about("outcomes").iter_rows(named=True):
+        found[f"Outcome {outcome['outcome']}"] = list(_outcome(tables, outcome))
+    return {heading: sentences for heading, sentences in found.items() if sentences}
+
+
+def headline_verdicts(tables: Tables, outcome: str) -> dict[tuple[str, str], Row]:
+    """Return, by the two sides, the verdicts that take each side's best cell in each fold."""
+    rows = tables.about("verdicts", outcome=outcome, estimator=BEST)
+    return {(row["a"], row["b"]): row for row in rows.iter_rows(named=True)}
+
+
+def has_nothing_to_explain(tables: Tables, outcome: str) -> bool:
+    verdicts = headline_verdicts(tables, outcome)
+    test = verdicts.get(("embeddings", "chance")) or verdicts.get(("covariates", "chance"))
+    return test is not None and test["verdict"] != "better"
+
+
+def higher(outcome: Row, direction: int) -> str:
+    """Return what a direction means for the outcome, such as: a lower chance of vote = "populist"."""
+    what = f'chance of {outcome["column"]} = "{outcome["focus"]}"' if outcome["focus"] else outcome["column"]
+    return f"a {'higher' if direction > 0 else 'lower'} {what}"
+
+
+def _networks(tables: Tables) -> Iterator[str]:
+    for row in tables.about("networks").iter_rows(named=True):
+        alone = f", {row['isolated']:,} of them without a tie," if row["isolated"] else ""
+        yield f"{row['network']} has {row['persons']:,} persons{alone} and {row['ties']:,} ties."
+        if row["unlisted"]:
+            yield (
+                f"{row['unlisted']:,} persons in its ties are not in the table of persons: they stay in the "
+                "network, but not in results by attribute."
+            )
+
+
+def _dine_warnings(tables: Tables) -> Iterator[str]:
+    for row in tables.about("dine").iter_rows(named=True):
+        name = row["embedding"]
+        if row["reconstruction"] > row["variance"] / 2:
+            yield f"Take care: DINE lost over half the variance of {name}; more walks may help."
+        if row["constant_dimensions"]:
+            yield f"Take care: DINE left {row['constant_dimensions']} dimensions of {name} constant."
+
+
+def _outcome(tables: Tables, outcome: Row) -> Iterator[str]:
+    name = outcome["outcome"]
+    verdicts = headline_verdicts(tables, name)
+    alone, covariates = verdicts.get(("embeddings", "chance")), verdicts.get(("covariates", "chance"))
+    if alone and _wins(alone):
+        yield f"A person's place in the network predicts {_against_chance(alone)}."
+        yield from _gains(verdicts, outcome)
+    else:
+        if alone:
+            yield f"There is nothing to explain: the embeddings predict {_against_chance(alone)}."
+        if covariates:
+            yield f"The covariates predict {_against_chance(covariates)}."
+    if verdicts and not has_nothing_to_explain(tables, name):
+        yield from _predictors(tables, name)
+        yield from _ties(tables, outcome)
+    yield from _basis(tables, outcome)
+
+
+def _wins(verdict: Row | None) -> bool:
+    return verdict is not None and verdict["verdict"] == "better"
+
+
+def _against_chance(verdict: Row) -> str:
+    return f"{verdict['outcome']} {'' if _wins(verdict) else 'no '}better than chance {_evidence(verdict)}"
+
+
+def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[str]:
+    plain = verdicts.get(("embeddings_covariates", "covariates"))
+    place = verdicts.get(("embeddings_covariates" if plain else "embeddings", "covariates_region"))
+    baseline = f"{'covariates with ' if plain else ''}the {outcome['region']}"
+    if plain and place:
+        yield GAINS[_wins(plain), _wins(place)].format(baseline)
+    elif only := plain or place:
+        yield f"Embeddings {'beat' if _wins(only) else 'do not beat'} {'the covariates' if plain else baseline}."
+    subject = "Embeddings with covariates" if plain else "Embeddings"
+    for row, other in ((plain, "the covariates alone"), (place, baseline)):
+        if row:
+            yield f"{subject} {COMPARED[row['verdict']]} {other} {_evidence(row)}."
+
+
+def _evidence(row: Row) -> str:
+    return (
+        f"({METRICS[row['metric']]} {row['score_a']:.3f} against {row['score_b']:.3f}; difference "
+        f"{row['difference']:+.3f}, 95% interval {row['lower']:+.3f} to {row['upper']:+.3f})"
+    )
+
+
+def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
+    if "explained" not in tables.names:
+        yield "No model is explained: SHAP values need the linear or the XGBoost estimator."
+    for model in tables.about("explained", outcome=outcome).iter_rows(named=True):
+        cell = {key: model[key] for key in ("outcome", "embedding", "dine", "feature_set")}
+        if (importance := tables.about("importance", **cell)).is_empty():
+            continue
+        used = importance.filter(pl.col("importance") > 0).head(TOP_PREDICTORS)
+        top = ", ".join(f"{row['feature']} ({row['importance']:.3g})" for row in used.iter_rows(named=True))
+        source = f" on {model['embedding']} with DINE" if model["dine"] else ""
+        knn = "; kNN scored higher, but has no exact SHAP values" if model["knn_scored_higher"] else ""
+        yield (
+            f"The top predictors by SHAP importance are {top or 'none'}. The model, "
+            f"{ESTIMATORS[model['estimator']]}{source}, was picked on these same folds{knn}."
+        )
+
+
+def _ties(tables: Tables, outcome: Row) -> Iterator[str]:
+    for selected in tables.about("selected", outcome=outcome["outcome"]).iter_rows(named=True):
+        dimension, direction = selected["dimension"], selected["direction"]
+        if dimension is None:
+            yield "That model uses no dimension of the embedding, so it says nothing about kinds of ties."
+        elif not selected["outranks_shuffled"]:
+            yield (
+                f"Its strongest dimension, {dimension}, does not outrank shuffled copies of the dimensions: "
+                "it is noise, so its edge utility says nothing about the outcome."
+            )
+        else:
+            meaning = higher(outcome, direction)
+            yield f"Of the embedding, dimension {dimension} matters most; high values go with {meaning}."
+            yield from _ends(
+                tables.about("utility", outcome=outcome["outcome"], dimension=dimension), meaning
+            )
+
+
+def _ends(utility: pl.DataFrame, meaning: str) -> Iterator[str]:
+    ranked = sorted((row for row in utility.to_dicts() if row["ties"]), key=lambda row: -row["mean"])
+    if len(ranked) > 1:
+        most, least = (
+            f'"{row["label"]}" ties (mean utility {row["mean"]:+.2g} over {row["ties"]:,})'
+            for row in (ranked[0], ranked[-1])
+        )
+        yield (
+            f"{most} lean most on it, so towards {meaning}; {least} lean least. "
+            "Another seed selects another dimension, so trust this order only if it recurs."
+        )
+
+
+def _basis(tables: Tables, outcome: Row) -> Iterator[str]:
+    first = tables.about("linkage", outcome=outcome["outcome"]).row(0, named=True)
+    households = (
+        f"in {outcome['households']:,} households, which the folds keep whole"
+        if outcome["households"]
+        else "whose households are not known: if housemates answer alike, the scores are too high"
+    )
+    yield (
+        f"This rests on {outcome['persons']:,} of the {first['persons']:,} persons {first['stage']}, "
+        f"{households}."
+    )
+    for row in tables.about("coverage", outcome=outcome["outcome"]).iter_rows(named=True):
+        if 0 < row["with_ties"] < row["persons"]:
+            without = row["persons"] - row["with_ties"]
+            yield f"Of those, {without:,} without a tie in {row['network']} are kept, with no embedding."

@@ -1,0 +1,52 @@
+"""The journal: what happened in a session, one JSON event a line. It holds no person's data."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from engine.progress import Progress
+
+VERSION = 1
+PROGRESS_EVERY_S = 0.5
+
+Event = dict[str, Any]
+Listener = Callable[[Event], None]
+
+
+class Journal:
+    """Each process appends to a file of its own, and passes each event to its listeners."""
+
+    def __init__(self, folder: Path, listeners: Sequence[Listener] = ()) -> None:
+        self._path = folder / f"journal-{os.getpid()}.jsonl"
+        self._listeners = listeners
+        self._last_progress = -math.inf
+
+    def write(self, kind: str, **details: object) -> None:
+        event = {"v": VERSION, "time": round(time.time(), 3), "event": kind, **details}
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(event) + "\n")
+        for listener in self._listeners:
+            listener(event)
+
+    def progress_of(self, step: str) -> Progress:
+        def report(done: float, total: float, /, **measures: float) -> None:
+            if (now := time.monotonic()) - self._last_progress >= PROGRESS_EVERY_S:
+                self._last_progress = now
+                finite = {name: float(value) for name, value in measures.items() if math.isfinite(value)}
+                self.write("progress", step=step, done=float(done), total=float(total), measures=finite)
+
+        return report
+
+
+def read_events(session: Path) -> list[Event]:
+    """Return a session's events in order of time, without a line that is still being written."""
+    lines = [
+        line
+        for file in sorted(session.glob("journal-*.jsonl"))
+        for line in file.read_bytes().split(b"\n")[:-1]
+    ]
+    return sorted(map(json.loads, lines), key=lambda event: event["time"])

@@ -1,0 +1,214 @@
+"""A step is one call of a task. Its key is made from its arguments, so it can read nothing else."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec
+
+import polars as pl
+
+from engine.progress import Progress
+from sessions.digests import digest_of, write_json
+from sessions.store import Result, Workspace
+
+STAGES = ("network", "embed", "dine", "predict", "shap", "utility")
+FACTS = "facts.json"
+KEY_LENGTH = 32
+
+Arguments = ParamSpec("Arguments")
+Labels = Mapping[str, str | int | float | bool | None]
+
+
+def table_file(name: str) -> str:
+    return f"table-{name}.parquet"
+
+
+@cache
+def version_of(library: str) -> str:
+    return metadata.version(library)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a running task writes to and reports through."""
+
+    folder: Path
+    cores: int
+    progress: Progress
+
+    def save(self, name: str, frame: pl.DataFrame) -> None:
+        frame.rechunk().write_parquet(self.folder / name)
+
+    def table(self, name: str, frame: pl.DataFrame) -> None:
+        """Store rows of a result table. They hold no person's key."""
+        self.save(table_file(name), frame)
+
+    def facts(self, **facts: object) -> None:
+        """Store small findings for later steps and for planning."""
+        write_json(self.folder / FACTS, facts)
+
+
+@dataclass(frozen=True)
+class Task(Generic[Arguments]):
+    function: Callable[Concatenate[Job, Arguments], None]
+    stage: str
+    version: int
+    """Raise it whenever the same arguments would give another result."""
+    libraries: Sequence[str]
+    tables: Sequence[str]
+    decides: bool
+    """Whether planning reads its result."""
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> "Call":
+        assert not args, "arguments are named, because keys and manifests show the names"
+        return Call(self, kwargs)
+
+
+def task(
+    stage: str,
+    *,
+    version: int,
+    libraries: Sequence[str] = (),
+    tables: Sequence[str] = (),
+    decides: bool = False,
+) -> Callable[[Callable[Concatenate[Job, Arguments], None]], Task[Arguments]]:
+    """Declare a task. Import heavy libraries inside it: planning must stay quick."""
+    return lambda function: Task(function, stage, version, libraries, tables, decides)
+
+
+@dataclass(frozen=True)
+class Call:
+    task: Task[...]
+    arguments: Mapping[str, object]
+
+
+@dataclass(eq=False)
+class Step:
+    name: str
+    stage: str
+    tables: Sequence[str]
+    """The result tables that it adds rows to."""
+    labels: Labels
+    """What those rows belong to. They are no part of the key, so renaming recomputes nothing."""
+    workspace: Workspace
+    call: Call | None = None
+    """None for a placeholder, which stands for steps that depend on a choice not yet made."""
+    _result: Result | None = field(default=None, init=False)
+
+    def output(self, *files: str) -> "Output":
+        """Return the named files of the result, or all, as an argument for a later step."""
+        return Output(self, files)
+
+    @cached_property
+    def needs(self) -> list["Step"]:
+        return list(dict.fromkeys(leaf.step for leaf in self._leaves if isinstance(leaf, Output)))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return [leaf for leaf in self._leaves if isinstance(leaf, Path)]
+
+    @property
+    def ready(self) -> bool:
+        return self.call is not None and all(step.result for step in self.needs)
+
+    @property
+    def result(self) -> Result | None:
+        """The stored result that is current, if there is one."""
+        if self._result is None and self.ready:
+            self._result = self.workspace.find(self.key)
+        return self._result
+
+    @cached_property
+    def key(self) -> str:
+        return digest_of(self.recipe)[:KEY_LENGTH]
+
+    @cached_property
+    def recipe(self) -> dict[str, object]:
+        """Everything that makes the result: files and earlier outputs by digest, never by path."""
+        assert self.call is not None
+
+        def digest(leaf: Path | Output) -> object:
+            return {"sha256": self.workspace.inputs.of(leaf)} if isinstance(leaf, Path) else leaf.digests()
+
+        return {
+            "task": self.call.task.function.__name__,
+            "version": self.call.task.version,
+            "libraries": {name: version_of(name) for name in self.call.task.libraries},
+            "arguments": _plain(dict(sorted(self.call.arguments.items())), digest),
+        }
+
+    @cached_property
+    def _leaves(self) -> list["Path | Output"]:
+        leaves: list[Path | Output] = []
+        _plain(self.call.arguments if self.call else {}, leaves.append)
+        return leaves
+
+
+@dataclass(frozen=True)
+class Output:
+    """Files of an earlier step's result. A named file may be absent, which is part of the key too."""
+
+    step: Step
+    files: Sequence[str]
+
+    @property
+    def folder(self) -> Path:
+        return self._result.folder
+
+    def digests(self) -> dict[str, str | None]:
+        return {name: self._result.digests.get(name) for name in self.files or self._result.digests}
+
+    def has(self, name: str) -> bool:
+        return self.digests()[name] is not None if self.files else name in self._result.digests
+
+    def path(self, name: str) -> Path:
+        assert self.has(name), f"{name} is not among this step's arguments"
+        return self.folder / name
+
+    def frame(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.path(name), glob=False)
+
+    def facts(self) -> Any:
+        return json.loads(self.path(FACTS).read_bytes())
+
+    @property
+    def _result(self) -> Result:
+        assert self.step.result is not None
+        return self.step.result
+
+
+def _plain(value: object, leaf: Callable[[Path | Output], object]) -> object:
+    """Return an argument as JSON values, with `leaf` applied to each file and output in it."""
+    if isinstance(value, Path | Output):
+        return leaf(value)
+    if is_dataclass(value):
+        return {item.name: _plain(getattr(value, item.name), leaf) for item in fields(value) if item.compare}
+    if isinstance(value, Mapping):
+        return {name: _plain(item, leaf) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, leaf) for item in value]
+    assert value is None or isinstance(value, str | int | float), f"{type(value)} cannot be part of a key"
+    return value
+
+
+class Plan:
+    """Steps by name, each after those that it needs."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.steps: dict[str, Step] = {}
+
+    def add(self, name: str, call: Call, labels: Labels | None = None) -> Step:
+        """Add a step, or return the one of that name. Without labels it adds no rows to any table."""
+        tables = () if labels is None else call.task.tables
+        return self.steps.setdefault(
+            name, Step(name, call.task.stage, tables, labels or {}, self.workspace, call)
+        )
+
+    def expect(self, name: str, *tasks: Task[...]) -> None:
+        """Add a placeholder for steps of these tasks."""
+        tables = [table for expected in tasks for table in expected.tables]
+        self.steps[name] = Step(name, tasks[0].stage, tables, {}, self.workspace)

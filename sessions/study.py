@@ -1,0 +1,95 @@
+"""A study: the one object behind the commands and the Python interface."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.errors import InputError, choose_from
+from engine.threads import claim_cores
+from sessions.journal import Journal, Listener
+from sessions.study_file import find_study, read_study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sessions.tables import Tables
+
+Watcher = Callable[[], AbstractContextManager[Listener]]
+
+
+@dataclass(frozen=True)
+class Run:
+    session: Path
+    computed: list[str]
+    """The names of the steps that had no current result."""
+
+
+class Study:
+    """Each method reads the study file and its inputs as they are at that moment.
+
+    polars is imported only inside the methods, after its share of the cores is known.
+    """
+
+    def __init__(self, path: Path, workspace: Path | None = None, watcher: Watcher | None = None) -> None:
+        self.path = find_study(path)
+        self.workspace = workspace or self.path.with_name(f"{self.path.stem}.tiescope")
+        self._watcher = watcher
+        read_study(self.path)
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.path)!r}, workspace={str(self.workspace)!r})"
+
+    def run(self, until: str | None = None, *, jobs: int | None = None, progress: bool = True) -> Run:
+        """Compute what is missing or stale, up to and including the stage `until`.
+
+        Raises InputError if the study or an input is refused, and StepsFailed if a step fails.
+        """
+        cores = claim_cores(jobs)
+        from sessions.planning import check_headers, make_plan
+        from sessions.runner import run_steps
+        from sessions.session import begin_session
+        from sessions.steps import STAGES
+        from sessions.store import Workspace
+
+        if until is not None and until not in STAGES:
+            raise InputError(f'There is no stage "{until}".', choose_from(until, STAGES))
+        study, text = read_study(self.path)
+        check_headers(study)
+        workspace = Workspace(self.workspace)
+        watching = self._watcher() if self._watcher and progress else nullcontext()
+        with workspace.held(), watching as listener:
+            plan = make_plan(study, workspace)
+            session = begin_session(plan, text, cores)
+            journal = Journal(session, [listener] if listener else [])
+            computed = run_steps(
+                plan, lambda: make_plan(study, workspace), until or STAGES[-1], cores, journal
+            )
+        return Run(session, computed)
+
+    def results(self) -> "Tables":
+        """Return the result tables as polars frames."""
+        claim_cores()
+        from sessions.planning import make_plan
+        from sessions.store import Workspace
+        from sessions.tables import Tables
+
+        return Tables(make_plan(read_study(self.path)[0], Workspace(self.workspace)))
+
+    def tables(self) -> list[str]:
+        """Return the names of the tables that are up to date."""
+        results = self.results()
+        return [name for name in results.names if results.is_current(name)]
+
+    def table(self, name: str, *, partial: bool = False) -> "pd.DataFrame":
+        """Return a result table. One that is not up to date is refused; `partial` gives its current rows."""
+        results = self.results()
+        return (results.so_far(name) if partial else results[name]).to_pandas()
+
+    def findings(self) -> list[str]:
+        """Return what the current results say, in plain sentences."""
+        results = self.results()
+        from sessions.findings import findings
+
+        return [sentence for sentences in findings(results).values() for sentence in sentences]

@@ -1,0 +1,108 @@
+"""Reading a study file, and saying what is wrong with it."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from engine.errors import InputError, choose_from
+from engine.reading.text import whole_text
+from sessions.sections import Section, StudyFile, missing_file_fix
+
+Model = TypeVar("Model", bound=Section)
+
+USUAL_NAME = "study.toml"
+LARGEST_BYTES = 1 << 20
+EXPECTED = {
+    "int_type": "a whole number, without quotes",
+    "float_type": "a number, without quotes",
+    "string_type": "text in quotes",
+    "bool_type": "true or false",
+    "dict_type": "a table, such as { name = ... }",
+    "model_type": "a section of its own, such as [outcomes.vote], or a table in braces",
+    "too_short": "at least one value",
+    "greater_than": "more than {gt}",
+    "greater_than_equal": "{ge} or more",
+    "less_than": "less than {lt}",
+    "less_than_equal": "{le} or less",
+    "literal_error": "{expected}",
+}
+
+
+def find_study(path: Path) -> Path:
+    """Return the study file; a folder stands for the study.toml in it."""
+    path = path / USUAL_NAME if path.is_dir() else path
+    if not path.is_file():
+        studies = [other.name for other in path.parent.glob("*.toml")]
+        fix = (
+            missing_file_fix(path)
+            if studies
+            else "check the path; `tiescope demo` makes a study to start from."
+        )
+        raise InputError(f"There is no study file {path}.", fix)
+    return path
+
+
+def read_study(path: Path) -> tuple[StudyFile, str]:
+    """Return the checked study and its text."""
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(f"{path} is too large to be a study file.", "name the .toml file, not a data file.")
+    text = whole_text(path)
+    try:
+        written = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}.",
+            "mend that line. Text goes in straight quotes, and paths take / rather than \\.",
+        ) from None
+    study = checked(StudyFile, written, f"{path}, ", Path(os.path.normpath(path.parent)))
+    _refuse_loose_ends(study, path)
+    return study, text
+
+
+def checked(model: type[Model], written: Mapping[str, Any], origin: str, folder: Path = Path()) -> Model:
+    """Return the settings as `model`, or refuse the first that is wrong, after `origin` and its place."""
+    try:
+        return model.model_validate(dict(written), context={"folder": folder})
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        place = ".".join(part for part in error["loc"] if isinstance(part, str)) or "top level"
+        problem, fix = _explained(error)
+        raise InputError(f"{origin}{place}: {problem}.", fix) from None
+
+
+def _explained(error: ErrorDetails) -> tuple[str, str]:
+    context, value = error.get("ctx", {}), error["input"]
+    if error["type"] == "refused":
+        return context["problem"], context["fix"]
+    if error["type"] == "missing":
+        return "this key is needed", f"add {error['loc'][-1]} = ... to the section."
+    shown = (
+        f'"{value}"' if isinstance(value, str) else "this value" if isinstance(value, dict) else str(value)
+    )
+    expected = EXPECTED.get(error["type"], error["msg"]).replace("{ name = ... }", "{{ name = ... }}")
+    return f"{shown} is not allowed", "write " + expected.format(**context).replace("'", '"') + "."
+
+
+def _refuse_loose_ends(study: StudyFile, path: Path) -> None:
+    """Refuse sections that refer to what the study lacks."""
+    if not (study.networks or study.outcomes):
+        raise InputError(f"{path} has nothing to run.", 'add a section [networks.NAME] with ties = "FILE".')
+    if study.outcomes and not (study.persons or study.survey):
+        raise InputError(f"{path} has outcomes but no table to read them from.", "add [survey] or [persons].")
+    for name, outcome in study.outcomes.items():
+        if not (outcome.covariates or study.networks):
+            raise InputError(
+                f"{path}, outcomes.{name}: nothing to predict it from.", "add covariates or a network."
+            )
+    for grid in study.embeddings:
+        if not study.networks:
+            raise InputError(f"{path} has embeddings but no network.", "add a section [networks.NAME].")
+        for name in grid.networks or ():
+            if name not in study.networks:
+                problem = f'{path}, embeddings.networks: there is no network "{name}".'
+                raise InputError(problem, choose_from(name, study.networks))

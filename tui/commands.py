@@ -1,0 +1,232 @@
+"""The command line. Each command imports what it needs, so that --help stays quick."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from engine.embedding.settings import DeepWalk
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from tui.printing import Form
+
+FAILED, REFUSED = 1, 2
+DEFAULT = DeepWalk()
+
+app = typer.Typer(
+    name="tiescope",
+    help="Does a person's place in the network predict an outcome, and through which ties?",
+    epilog="To see it work, start with: tiescope demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study file, or a folder with a study.toml.")]
+Workspace = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Where results are kept.  [default: NAME.tiescope beside the study]"),
+]
+Jobs = Annotated[
+    int | None, Option(metavar="N", help="The most cores to use.  [default: all that are allowed]")
+]
+
+
+class TieFormat(StrEnum):
+    PARQUET = "parquet"
+    CSV = "csv"
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tiescope {version('tiescope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path("tiescope-demo"),
+    headless: Annotated[
+        bool, Option("--headless", help="Ask for no keys: show progress, print the findings and exit.")
+    ] = False,
+    workspace: Workspace = None,
+    jobs: Jobs = None,
+) -> None:
+    """Copy a small made-up country to DIR and run its study."""
+    from sessions.demo import copy_demo
+
+    study = copy_demo(folder)
+    print(f"Running {study}, a study of a made-up country.", file=sys.stderr)
+    run(study, workspace=workspace, jobs=jobs)
+
+
+@app.command()
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    persons: Annotated[int, Option(metavar="N", help="How many persons.")] = 20_000,
+    seed: Annotated[int, Option(metavar="S", min=0, help="Another seed gives another country.")] = 1,
+    format: Annotated[TieFormat, Option(help="The format of the ties.")] = TieFormat.PARQUET,
+    jobs: Jobs = None,
+) -> None:
+    """Write a made-up country of any size, with its study.toml."""
+    from engine.threads import claim_cores
+    from sessions.demo import require_empty
+    from tui.progress import showing
+
+    cores = claim_cores(jobs)
+    require_empty(folder)
+    from sessions.sample import write_sample
+
+    with showing(f"write {persons:,} persons") as progress:
+        study = write_sample(folder, persons, seed=seed, format=format.value, jobs=cores, progress=progress)
+    print(study)
+
+
+@app.command()
+def run(
+    study: StudyPath,
+    until: Annotated[
+        str | None,
+        Option(metavar="STAGE", help="Stop after: network, embed, dine, predict, shap or utility."),
+    ] = None,
+    workspace: Workspace = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run what is missing or stale, then print the findings."""
+    from sessions.study import Study
+    from tui.progress import watching
+
+    opened = Study(study, workspace, watching)
+    opened.run(until, jobs=jobs)
+    from tui.printing import print_summary
+
+    print_summary(opened.results())
+
+
+@app.command()
+def show(
+    study: StudyPath,
+    table: Annotated[str | None, Argument(metavar="[TABLE]", help="Leave it out to list the tables.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Print all rows as CSV.")] = False,
+    json: Annotated[bool, Option("--json", help="Print all rows as JSON.")] = False,
+    rows: Annotated[bool, Option("--rows", help="Print the rows, not the chart.")] = False,
+    outcome: Annotated[str | None, Option(metavar="NAME", help="Only this outcome.")] = None,
+    dimension: Annotated[
+        int | None, Option(metavar="D", help="Only this dimension; charts default to the selected one.")
+    ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Of an unfinished table, print the rows that are current.")
+    ] = False,
+    workspace: Workspace = None,
+) -> None:
+    """List the result tables, or draw or print one."""
+    from sessions.study import Study
+
+    if csv + json + rows > 1:
+        raise InputError("--csv, --json and --rows exclude each other.", "choose one.")
+    tables = Study(study, workspace).results()
+    from tui.printing import print_catalogue, print_table
+
+    form: Form = "csv" if csv else "json" if json else "rows" if rows or partial else "chart"
+    if table is None:
+        print_catalogue(tables, form)
+        return
+    only = {
+        name: value for name, value in (("outcome", outcome), ("dimension", dimension)) if value is not None
+    }
+    print_table(tables, table, form, only, partial=partial)
+
+
+@app.command()
+def embed(
+    ties: Annotated[list[Path], Argument(metavar="TIES...", help="CSV or Parquet files of ties.")],
+    out: Annotated[
+        Path,
+        Option(
+            "--out", "-o", metavar="OUT", help="A .parquet or .csv file, or gensim's .kv, .bin, .txt or .vec."
+        ),
+    ],
+    source: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="One end of a tie; repeat it for a key of several columns.  [default: source]",
+        ),
+    ] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The other end.  [default: target]")
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="How to embed.")] = "deepwalk",
+    dimension: Annotated[int, Option(metavar="N", help="The width of a vector.")] = DEFAULT.dimension,
+    num_walks: Annotated[
+        int, Option(metavar="N", help="Walks from each person in each epoch.")
+    ] = DEFAULT.num_walks,
+    walk_length: Annotated[int, Option(metavar="N", help="Persons in a walk.")] = DEFAULT.walk_length,
+    window_size: Annotated[
+        int, Option(metavar="N", help="The farthest pair in a walk.")
+    ] = DEFAULT.window_size,
+    epochs: Annotated[int, Option(metavar="N", help="Rounds of fresh walks.")] = DEFAULT.epochs,
+    negatives: Annotated[
+        int, Option(metavar="N", help="Negative samples for each pair.")
+    ] = DEFAULT.negatives,
+    learning_rate: Annotated[
+        float, Option(metavar="X", help="The rate at the start.")
+    ] = DEFAULT.learning_rate,
+    downsample: Annotated[
+        float, Option(metavar="X", help="Threshold for skipping hubs; 0 is off.")
+    ] = DEFAULT.downsample,
+    backend: Annotated[
+        str, Option(metavar="NAME", help="numba, or gensim (slow, and never twice the same).")
+    ] = DEFAULT.backend,
+    dine: Annotated[bool, Option("--dine", help="Transform the vectors with DINE.")] = False,
+    seed: Annotated[int, Option(metavar="S", help="The same seed gives the same vectors.")] = 1,
+    jobs: Jobs = None,
+) -> None:
+    """Embed one network, with no study."""
+    given = locals()
+    from engine.threads import claim_cores
+
+    cores = claim_cores(jobs)
+    from engine.reading.ties import TieColumns
+    from sessions.one_embedding import Request, embed_to_file, settings_of
+    from tui.progress import showing
+
+    settings = settings_of({name: given[name] for name in ("method", *vars(DEFAULT))}, seed)
+    columns = TieColumns(source or ["source"], target or ["target"])
+    persons = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
+    print(f"Wrote {persons:,} vectors of {dimension} dimensions to {out}.")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a label outside the code page must not end the command
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="tiescope")
+    except Exception as error:  # never a stack trace: it could quote the data
+        from sessions.failures import StepsFailed, debugging, failure_of
+        from tui.draw.look import plain
+
+        if debugging():
+            raise
+        print(
+            plain(f"error: {error if isinstance(error, StepsFailed) else failure_of(error)}").plain,
+            file=sys.stderr,
+        )
+        sys.exit(REFUSED if isinstance(error, InputError) else FAILED)

@@ -1,0 +1,1 @@
+"""Pure functions from numbers, a width and a look to Rich text."""

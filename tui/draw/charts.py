@@ -1,0 +1,107 @@
+"""A chart of labelled rows, and a plain table."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tui.draw.look import GREY, Look, plain
+from tui.draw.tracks import Scale, axis
+
+GAP = 2
+NARROWEST_TRACK, WIDEST_TRACK = 16, 64
+
+
+@dataclass(frozen=True)
+class Page:
+    width: int
+    look: Look
+
+
+@dataclass(frozen=True)
+class Line:
+    labels: Sequence[object]
+    draw: Callable[[Scale], Text]
+    notes: Sequence[str]
+
+
+def chart(
+    title: str,
+    lines: Sequence[Line],
+    headings: Sequence[str],
+    page: Page,
+    *,
+    covers: Iterable[float | None],
+    reference: float | None = None,
+    key: str = "",
+) -> RenderableType:
+    """Return lines on one scale that `covers` some values. `headings` name the notes; `key` is a legend."""
+    if not lines:
+        return Group(plain(title, "bold"), plain("There is nothing to draw.", GREY))
+    labels = [[plain(str(label).replace("\n", " ")) for label in line.labels] for line in lines]
+    for at in range(len(lines) - 1, 0, -1):  # a first label that repeats is written once
+        if len(labels[at]) > 1 and labels[at][0] == labels[at - 1][0]:
+            labels[at][0] = Text()
+    label_widths = [max(label.cell_len for label in column) for column in zip(*labels, strict=True)]
+    note_widths = [
+        max(map(len, column)) for column in zip(headings, *(line.notes for line in lines), strict=True)
+    ]
+    room = page.width - sum(note_widths) - GAP * (len(label_widths) + len(note_widths))
+    while room - sum(label_widths) < NARROWEST_TRACK and max(label_widths) > GAP:
+        label_widths[label_widths.index(max(label_widths))] -= 1
+    scale = Scale.around(covers, max(NARROWEST_TRACK, min(WIDEST_TRACK, room - sum(label_widths))), reference)
+
+    def row(names: Sequence[Text], track: Text, notes: Sequence[str], style: str = "") -> Text:
+        cells = [_fitted(name, width, page.look) for name, width in zip(names, label_widths, strict=True)]
+        figures = [Text(note.rjust(width), style) for note, width in zip(notes, note_widths, strict=True)]
+        return Text(" " * GAP, no_wrap=True, overflow="crop").join([*cells, track, *figures])
+
+    body = [row(names, line.draw(scale), line.notes) for names, line in zip(labels, lines, strict=True)]
+    foot = row([Text()] * len(label_widths), axis(scale, page.look), headings, GREY)
+    return Group(plain(title, "bold"), *body, foot, *([plain(key, GREY)] if key else []))
+
+
+def figure(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value)
+
+
+def table(rows: pl.DataFrame, page: Page) -> RenderableType:
+    """Return rows as a table, or one below the other where the page is too narrow: no figure is ever cut."""
+    cells = [[plain(figure(value)) for value in row] for row in rows.iter_rows()]
+    widths = [max([len(name), *(row[at].cell_len for row in cells)]) for at, name in enumerate(rows.columns)]
+    if sum(widths) + GAP * (len(widths) - 1) > page.width:
+        pairs = Table.grid(padding=(0, GAP))
+        pairs.add_column(style=GREY)
+        pairs.add_column(overflow="fold")
+        for row in cells:
+            for name, cell in zip(rows.columns, row, strict=True):
+                pairs.add_row(name, cell)
+            pairs.add_row()
+        return pairs
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    for name, dtype in rows.schema.items():
+        grid.add_column(name, justify="right" if dtype.is_numeric() else "left")
+    for row in cells:
+        grid.add_row(*row)
+    return grid
+
+
+def _fitted(text: Text, width: int, look: Look) -> Text:
+    text = text.copy()
+    if text.cell_len > width:
+        text.truncate(width - 1, overflow="crop")
+        text.append(look.more)
+    text.truncate(width, pad=True)
+    return text

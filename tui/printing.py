@@ -1,0 +1,125 @@
+"""Results on standard output: the summary of a run, the list of tables, and one table."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import polars as pl
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from engine.errors import InputError, choose_from
+from sessions.findings import findings, has_nothing_to_explain
+from sessions.tables import DESCRIPTIONS, Tables
+from tui.draw.charts import Page, table
+from tui.draw.look import GREY, look_for, plain
+from tui.views.catalogue import VIEWS
+from tui.views.view import Scene
+
+Form = Literal["chart", "rows", "csv", "json"]
+MOST_ROWS = 500
+REDIRECTED_WIDTH = 100
+
+
+def print_summary(tables: Tables) -> None:
+    """Print the main charts of each outcome, then the findings."""
+    console = _console()
+    scene = Scene(tables, _page(console), brief=True)
+    for outcome in tables.about("outcomes").get_column("outcome", default=[]):
+        for name in (
+            ["scores"] if has_nothing_to_explain(tables, outcome) else ["scores", "importance", "utility"]
+        ):
+            if (rows := tables.about(name, outcome=outcome)).height:
+                _print(console, VIEWS[name](rows, scene))
+    for heading, sentences in findings(tables).items():
+        points = Table.grid(padding=(0, 1))
+        points.add_column()
+        points.add_column(overflow="fold")
+        for sentence in sentences:
+            points.add_row("-", plain(sentence))
+        console.print(plain(heading, "bold"))
+        if console.is_terminal:
+            console.print(points)
+        else:  # a sentence a line, for those who search a log
+            console.print(*(plain(f"- {sentence}") for sentence in sentences), sep="\n", soft_wrap=True)
+        console.print()
+
+
+def print_catalogue(tables: Tables, form: Form) -> None:
+    rows = [
+        (name, "ready" if tables.is_current(name) else "to run", DESCRIPTIONS[name]) for name in tables.names
+    ]
+    if form in ("csv", "json"):
+        _write(pl.DataFrame(rows, ["table", "state", "holds"], orient="row"), form)
+        return
+    listing = Table.grid(padding=(0, 2))
+    for name, state, holds in rows:
+        listing.add_row(
+            plain(name, "bold"), plain(state, "" if state == "ready" else "yellow"), plain(holds, GREY)
+        )
+    _console().print(listing)
+
+
+def print_table(tables: Tables, name: str, form: Form, only: Mapping[str, object], *, partial: bool) -> None:
+    """Print a table's rows that have the values in `only`."""
+    rows = _narrowed(tables.so_far(name) if partial else tables[name], name, only)
+    if form in ("csv", "json"):
+        _write(rows, form)
+    elif rows.height:
+        console = _console()
+        if form == "chart" and name in VIEWS:
+            _print(console, VIEWS[name](rows, Scene(tables, _page(console))))
+            return
+        console.print(table(rows.head(MOST_ROWS), _page(console)))
+        if rows.height > MOST_ROWS:
+            console.print(
+                plain(f"The first {MOST_ROWS} of {rows.height:,} rows; --csv gives them all.", GREY)
+            )
+
+
+def _narrowed(rows: pl.DataFrame, name: str, only: Mapping[str, object]) -> pl.DataFrame:
+    for column, value in only.items():
+        if rows.is_empty():
+            break
+        if column not in rows.columns:
+            raise InputError(f'The table "{name}" has no column "{column}".', f"leave out --{column}.")
+        known = rows[column].drop_nulls().unique().sort()
+        if value not in known:
+            fix = (
+                f"use {known[0]} to {known[-1]}."
+                if isinstance(value, int)
+                else choose_from(str(value), known)
+            )
+            raise InputError(f'The table "{name}" has no {column} "{value}".', fix)
+        rows = rows.filter(pl.col(column) == value)
+    return rows
+
+
+def _write(rows: pl.DataFrame, form: Form) -> None:
+    """Write UTF-8 whatever the terminal's code page, so that no label is changed."""
+    text = (
+        rows.with_columns(_as_text(pl.col(pl.String))).write_csv()
+        if form == "csv"
+        else rows.write_json() + "\n"
+    )
+    sys.stdout.buffer.write(text.encode())
+
+
+def _as_text(labels: pl.Expr) -> pl.Expr:
+    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
+    is_formula = labels.str.contains(r"^\s*[=+@-]") & ~labels.str.contains(r"^[+-]?[\d.]*$")
+    return pl.when(is_formula).then("'" + labels).otherwise(labels).name.keep()
+
+
+def _console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
+
+
+def _page(console: Console) -> Page:
+    return Page(console.width, look_for(console.encoding))
+
+
+def _print(console: Console, charts: Iterable[RenderableType]) -> None:
+    for chart in charts:
+        console.print(chart)
+        console.print()

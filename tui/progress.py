@@ -1,0 +1,127 @@
+"""Progress on standard error: bars in a terminal, plain lines when it is redirected."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from engine.progress import Progress
+from sessions.journal import Event, Listener
+from tui.draw.look import plain
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
+
+LINE_EVERY_S = 15
+SURE_AFTER_S = 1
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+class Display:
+    """Shows one activity at a time, and leaves a line for each that ends."""
+
+    def __init__(self) -> None:
+        self._bars: Bars | None = None
+        self._name = self._count = ""
+        self._began = self._last_line = 0.0
+        self._first: tuple[float, float] | None = None
+
+    def begin(self, name: str, count: str = "") -> None:
+        self._name, self._count, self._first = plain(name).plain, count, None
+        self._began = self._last_line = time.monotonic()
+        if sys.stderr.isatty():
+            self._bars = _bars()
+            self._bars.add_task(f"{count}{self._name}", total=None, left="")
+            self._bars.start()
+
+    def report(self, done: float, total: float, /, **measures: float) -> None:
+        now, share = time.monotonic(), done / total if total else 0
+        self._first = self._first or (now, share)  # the speed is taken from here, after any compiling
+        elapsed, gained = now - self._first[0], share - self._first[1]
+        left = (
+            f"about {duration(elapsed / gained * (1 - share))} left"
+            if gained > 0 and elapsed > SURE_AFTER_S
+            else ""
+        )
+        if self._bars:
+            self._bars.update(self._bars.task_ids[0], completed=share, total=1, left=left)
+        elif now - self._last_line > LINE_EVERY_S:
+            self._last_line = now
+            self._line(f"{share:.0%}" + (f", {left}" if left else ""))
+
+    def end(self, how: str = "done in") -> None:
+        self.close()
+        self._line(f"{how} {duration(time.monotonic() - self._began)}")
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()
+            self._bars = None
+
+    def _line(self, state: str) -> None:
+        print(f"{self._count}{self._name}: {state}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def showing(name: str) -> Iterator[Progress]:
+    """Show one activity that is not a step of a study."""
+    display = Display()
+    display.begin(name)
+    try:
+        yield display.report
+    finally:
+        display.close()
+    display.end()
+
+
+@contextmanager
+def watching() -> Iterator[Listener]:
+    """Show the events of a run."""
+    display, places = Display(), dict[str, int]()
+
+    def listen(event: Event) -> None:
+        match event["event"]:
+            case "planned":
+                places.clear()
+                places.update({step["name"]: place for place, step in enumerate(event["steps"], 1)})
+            case "step_began":
+                display.begin(
+                    event["step"], f"[{places[event['step']]:>{len(str(len(places)))}}/{len(places)}] "
+                )
+            case "progress":
+                display.report(event["done"], event["total"])
+            case "step_done":
+                display.end()
+            case "step_failed":
+                display.end("FAILED after")
+            case "run_ended" if event["ending"] == "done":
+                computed = event["computed"]
+                print(f"{computed} steps computed, {len(places) - computed} up to date.\n", file=sys.stderr)
+
+    try:
+        yield listen
+    finally:
+        display.close()
+
+
+def _bars() -> "Bars":
+    from rich import progress
+    from rich.console import Console
+    from rich.table import Column
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=3)),
+        progress.BarColumn(None, table_column=Column(ratio=1)),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[left]:18}"),
+        console=Console(stderr=True),
+        transient=True,
+        expand=True,
+        refresh_per_second=4,
+    )

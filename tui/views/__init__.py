@@ -1,0 +1,1 @@
+"""Charts of the result tables. A view draws a table and computes no result of its own."""
