@@ -11,9 +11,6 @@ from engine.population.groups import Groups, Pairs, Sizes, cut_into_groups
 from engine.population.people import ADULT, People
 
 VOCATIONAL, COLLEGE, UNIVERSITY = 504, 505, 506
-TRACKS = {VOCATIONAL: (-np.inf, -0.5), COLLEGE: (-0.5, 0.6), UNIVERSITY: (0.6, np.inf)}
-"""The range of true education that leads to each kind of school for adults."""
-
 OLDEST_ON_SCHOOL_RECORD = 54
 
 
@@ -54,10 +51,13 @@ class School:
             self.classes[code] = Groups.of([classes], len(people))
 
         adults = people.aged(ADULT, OLDEST_ON_SCHOOL_RECORD)
-        education = people.education[adults]
+        track = np.where(people.education[adults] > 0, UNIVERSITY, VOCATIONAL)
+        # Colleges take all sorts. As a middle track they would form a third cluster, and a DINE dimension
+        # that marks one cluster is equally low for the other two: university ties would not stand out.
+        track[rng.random(len(adults)) < 0.25] = COLLEGE
         to_school = geography.travel(decay=1.7)
-        for code, (lowest, highest) in TRACKS.items():
-            students = adults[(education >= lowest) & (education < highest)]
+        for code in (VOCATIONAL, COLLEGE, UNIVERSITY):
+            students = adults[track == code]
             cohorts = (people.age[students] + rng.normal(0, 2, len(students)) for _ in range(2))
             years = (
                 _gather(people, students, cohort, to_school, sizes.year_group, rng) for cohort in cohorts

@@ -11,7 +11,7 @@ from scipy.spatial import Voronoi, distance
 from engine.arrays import Flags, Floats, Ints
 
 AREA_KM2 = 34_000
-BELT_SHARE = 0.16
+BELT_SHARE = 0.2
 BELT_PULL = 12.0
 """How many times more two municipalities of the belt draw each other than their distance would have it."""
 
@@ -69,8 +69,8 @@ def destinations(travel: Floats, origins: Ints, rng: Generator) -> Ints:
 
 
 def make_geography(persons: int, rng: Generator) -> Geography:
-    """Draw an island with 40 municipalities for 10,000 persons, and 342 from 17 million on."""
-    count = min(342, round(40 * (persons / 10_000) ** 0.29))
+    """Draw an island: 12 municipalities for 1,000 persons, 40 for 10,000, and 342 from 17 million on."""
+    count = round(np.exp(np.interp(np.log(persons), np.log([1e3, 1e4, 17e6]), np.log([12, 40, 342]))))
     cells, land = _island(count, rng)
     province = _provinces(cells, land, min(12, count // 6))
     order = np.lexsort((cells.points[land, 0], province))

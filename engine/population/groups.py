@@ -31,7 +31,7 @@ class Sizes:
             return round(float(np.interp(np.log(persons), np.log([10_000, 200_000]), [small, full])))
 
         return Sizes(
-            workplace=grown(18, 58),
+            workplace=grown(18, 52),
             school_class=grown(8, 24),
             year_group=grown(12, 30),
             institution=grown(4, 10),

@@ -11,7 +11,7 @@ from engine.population.groups import Pairs, Sizes
 from engine.population.people import People
 
 DECAY = 0.8
-BELT_PULL = 2.0
+BELT_PULL = 2.3
 """Weaker than in the register: where distance matters so little, more would show in the plain counts too."""
 
 FRIEND = 1

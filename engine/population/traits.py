@@ -15,7 +15,6 @@ EDUCATION_CODES = (11, 12, 21, 31, 32)
 UNKNOWN_EDUCATION = 9999
 VOTES = ("populist", "non_populist", "not_voted")
 POPULIST, NON_POPULIST, NOT_VOTED = range(3)
-MOST_RESPONDENTS = 6_000
 
 Small = NDArray[np.int8]
 
@@ -74,7 +73,8 @@ def scale_answer(feeling: Floats) -> Small:
 
 
 def draw_respondents(people: People, homes: Homes, rng: Generator) -> PersonIds:
-    """Draw private households and ask all their adults: four in ten adults, up to about 6,000."""
+    """Draw private households and ask all their adults: about 3,000 to 6,000, or all there are."""
     adults = np.flatnonzero((people.age >= ADULT) & ~homes.in_institution).astype(np.int32)
-    drawn = rng.random(homes.count) < min(0.4, MOST_RESPONDENTS / len(adults))
-    return adults[drawn[homes.address[adults]]]
+    drawn = rng.random(homes.count) < np.clip(0.3 * len(people), 3_000, 6_000) / len(adults)
+    respondents: PersonIds = adults[drawn[homes.address[adults]]]
+    return respondents

@@ -220,13 +220,13 @@ def test_keys_keep_their_prefix_and_order():
 def test_a_large_country_has_80_ties_a_person():
     rng = np.random.default_rng(0)
     country = Country(200_000, rng)
-    block = country.keys.in_order[:5_000]
-    contacts = set()
-    for layer in country.layers.values():
-        source, target, _ = records(layer, block, rng)
-        contacts.update((source.astype(np.int64) * 200_000 + target).tolist())
-    # Each tie has two ends. This misses the ties that only the other end records, some 5 a person.
-    assert 76 < len(contacts) / len(block) / 2 < 90
+    everyone = country.keys.in_order
+    some = everyone[:10_000]
+    ends = [records(layer, some, rng)[:2] for name, layer in country.layers.items() if name != "neighbours"]
+    source, target, _ = records(country.layers["neighbours"], everyone, rng)  # either end may record these
+    source, target = np.concatenate([*ends, (source, target), (target, source)], axis=1).astype(np.int64)
+    contacts = np.unique((source * 200_000 + target)[np.isin(source, some)])
+    assert 1.4e9 / 17.4e6 < len(contacts) / len(some) / 2 < 86
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv"])

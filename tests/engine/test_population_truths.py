@@ -38,7 +38,8 @@ def test_education_shapes_work_and_school_but_not_who_is_a_neighbour(country):
         source, target, _ = ties_of(country, layer)
         return np.corrcoef(country.people.education[source], country.people.education[target])[0, 1]
 
-    assert min(likeness("work"), likeness("school")) > 0.65
+    assert likeness("work") > 0.65
+    assert likeness("school") > 0.35  # children's classes and colleges take all sorts
     assert abs(likeness("neighbours")) < 0.05
 
 
