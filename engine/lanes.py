@@ -45,7 +45,7 @@ _lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
+def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
     """`numba.extending.intrinsic`: the function gets types, and returns a signature and an emitter."""
     return cast(Callable[..., Any], intrinsic(typer))
 
@@ -95,7 +95,7 @@ def _clamp(builder: Any, value: Any, limit: float) -> Any:
     return builder.select(builder.fcmp_ordered(">", value, low), value, low)
 
 
-@_instruction
+@instruction
 def load(_: Any, array: Any, index: Any) -> Any:
     """load(array, index): the sixteen floats from `index` on."""
 
@@ -105,7 +105,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return (_lanes(array, types.int64), emit) if _holds_floats(array) else None
 
 
-@_instruction
+@instruction
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """store(array, index, value): overwrite the sixteen floats from `index` on."""
 
@@ -115,13 +115,13 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.void(array, types.int64, _lanes), emit) if _holds_floats(array) and array.mutable else None
 
 
-@_instruction
+@instruction
 def splat(_: Any, number: Any) -> Any:
     """splat(number): the number, as float32, in every lane."""
     return _lanes(types.float32), lambda context, builder, signature, values: _repeat(builder, values[0])
 
 
-@_instruction
+@instruction
 def broadcast(_: Any, array: Any, index: Any) -> Any:
     """broadcast(array, index): one element in every lane, without the test for a negative index."""
 
@@ -131,7 +131,7 @@ def broadcast(_: Any, array: Any, index: Any) -> Any:
     return (_lanes(array, types.int64), emit) if _holds_floats(array) else None
 
 
-@_instruction
+@instruction
 def fma(_: Any, first: Any, second: Any, addend: Any) -> Any:
     """fma(first, second, addend): first * second + addend, rounded once where the processor can."""
 
@@ -141,7 +141,7 @@ def fma(_: Any, first: Any, second: Any, addend: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), emit
 
 
-@_instruction
+@instruction
 def total(_: Any, value: Any) -> Any:
     """total(value): the float32 sum of the lanes, always added in the same order."""
 
@@ -154,7 +154,7 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(_lanes), emit
 
 
-@_instruction
+@instruction
 def keep_between(_: Any, value: Any, start: Any, stop: Any) -> Any:
     """keep_between(value, start, stop): zero in all lanes but those with start <= lane < stop."""
 
@@ -167,7 +167,7 @@ def keep_between(_: Any, value: Any, start: Any, stop: Any) -> Any:
     return _lanes(_lanes, types.int32, types.int32), emit
 
 
-@_instruction
+@instruction
 def sigmoid(_: Any, value: Any) -> Any:
     """sigmoid(value): 1 / (1 + exp(-value)) within 1e-4; exactly 0 below -10 and 1 above 10.
 
@@ -191,7 +191,7 @@ def sigmoid(_: Any, value: Any) -> Any:
     return _lanes(_lanes), emit
 
 
-@_instruction
+@instruction
 def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any, to_stride: Any) -> Any:
     """transpose(source, start, stride, target, to, to_stride): copy a 16 x 16 block, rows to columns."""
 
@@ -217,7 +217,7 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
     return (signature, emit) if _holds_floats(source) and _holds_floats(target) and target.mutable else None
 
 
-@_instruction
+@instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """prefetch(array, index): start loading an element's cache line. Any dtype; a wrong index is harmless."""
 
@@ -232,11 +232,11 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return (types.void(array, types.int64), emit) if _is_flat(array) else None
 
 
-def _define_operator(instruction: str, *operators: Callable[[Any, Any], Any]) -> None:
-    @_instruction
+def _define_operator(operation: str, *operators: Callable[[Any, Any], Any]) -> None:
+    @instruction
     def apply(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return getattr(builder, instruction)(*values)
+            return getattr(builder, operation)(*values)
 
         return _lanes(_lanes, _lanes), emit
 

@@ -1,0 +1,123 @@
+"""DeepWalk (Perozzi, Al-Rfou and Skiena, 2014): skip-gram with negative sampling on uniform random walks."""
+
+from typing import Protocol
+
+import numpy as np
+
+from engine.arrays import Ints, Offsets, PersonIds, Vectors
+from engine.embedding.sampling import Streams, draw_negatives, noise_table
+from engine.embedding.settings import DeepWalk
+from engine.embedding.skipgram import pair_weights
+from engine.embedding.training import NumbaTrainer
+from engine.embedding.walks import Walker, count_visits
+from engine.lanes import padded
+from engine.progress import Progress, silent
+
+_LAST_RATE = 0.0001
+_RUN_TOKENS = {"numba": 2**22, "gensim": 2**19}
+"""Tokens between two progress reports at the default settings: about a second's work, or less."""
+_MOST_CENSUS_PASSES = 8
+_LOSS_PAIRS = 1024
+
+
+class Trainer(Protocol):
+    batch_walks: int
+    """A run of walks starts at a multiple of this."""
+
+    def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None: ...
+
+    def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
+        """Return the current vectors of some persons, and the context vectors of others."""
+
+    def finish(self) -> Vectors: ...
+
+
+def deepwalk(
+    indptr: Offsets,
+    indices: PersonIds,
+    settings: DeepWalk,
+    *,
+    seed: int,
+    jobs: int,
+    progress: Progress = silent,
+) -> Vectors:
+    """Return a vector x for each person of a symmetric network; NaN for a person without ties.
+
+    Persons u and v within a window of each other in a walk add, with s the logistic function,
+
+        -log s(x_u . c_v) - sum over negatives n of log s(-x_u . c_n)
+
+    to the loss, where n is drawn in proportion to (visits by walks) ** 0.75. The learning rate falls
+    linearly over the whole run. Progress counts tokens (one person in one walk), with the mean loss of a
+    fixed sample of pairs.
+    """
+    walker = Walker.over(indptr, indices, settings.walk_length)
+    if len(walker.connected) == 0:
+        return np.full((walker.persons, settings.dimension), np.nan, np.float32)
+    streams = Streams.from_seed(seed)
+    walks = len(walker.connected) * settings.num_walks * settings.epochs
+    tokens = walks * walker.length
+
+    visits = _census(walker, settings, streams.census, tokens, progress)
+    sample = _loss_sample(walker, visits, settings, streams.loss)
+    trainer = _trainer(walker, visits, settings, streams, jobs)
+    del visits
+    run = padded(_walks_per_run(settings), trainer.batch_walks)
+    schedule = [0, walks], [settings.learning_rate, min(settings.learning_rate, _LAST_RATE)]
+    for first, starts in walker.starts(streams.order, range(0, walks, run)):
+        done = first + len(starts)
+        trainer.train(first, starts, *np.interp([first, done], *schedule).tolist())
+        progress(done * walker.length, tokens, loss=_loss(trainer, sample))
+
+    vectors = trainer.finish()
+    vectors[np.diff(walker.indptr) == 0] = np.nan
+    return vectors
+
+
+def _trainer(walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> Trainer:
+    if settings.backend == "gensim":
+        from engine.embedding.gensim_training import GensimTrainer  # takes a second to import
+
+        return GensimTrainer(walker, visits, settings, streams, jobs)
+    return NumbaTrainer(walker, visits, settings, streams, jobs)
+
+
+def _walks_per_run(settings: DeepWalk) -> int:
+    def cost(of: DeepWalk) -> float:
+        return max(of.dimension, 32) * float(pair_weights(of).sum()) * (of.negatives + 1)
+
+    tokens = _RUN_TOKENS[settings.backend] * min(1, cost(DeepWalk()) / cost(settings))
+    return max(1, int(tokens) // settings.walk_length)
+
+
+def _census(walker: Walker, settings: DeepWalk, stream: int, tokens: int, progress: Progress) -> Ints:
+    """Count the visits to each person in a few passes of walks.
+
+    Degree would be a poor stand-in: a walk cannot leave its component, so two persons tied only to each
+    other are visited as often as the average person, whatever the average degree.
+    """
+    passes = min(1 + settings.num_walks * settings.epochs // 20, _MOST_CENSUS_PASSES)
+    numbers = range(0, passes * len(walker.connected), _RUN_TOKENS["numba"] // walker.length)
+    visits = np.zeros(walker.persons, np.int64)
+    for first, starts in walker.starts(stream, numbers):
+        progress(0, tokens)
+        count_visits(walker.walks(starts, stream, first), visits)
+    return visits
+
+
+def _loss_sample(walker: Walker, visits: Ints, settings: DeepWalk, stream: int) -> PersonIds:
+    """Return rows of a person, a context of theirs, and negatives."""
+    random, weights = np.random.default_rng(stream), pair_weights(settings).astype(np.float64)
+    walks = walker.walks(random.choice(walker.connected, _LOSS_PAIRS), stream)
+    distance = 1 + random.choice(len(weights), _LOSS_PAIRS, p=weights / weights.sum())
+    position, walk = random.integers(walker.length - distance), np.arange(_LOSS_PAIRS)
+    negatives = np.empty((_LOSS_PAIRS, settings.negatives), np.int32)
+    draw_negatives(noise_table(visits), int(random.integers(2**63)), 0, negatives.ravel())
+    return np.column_stack([walks[walk, position], walks[walk, position + distance], negatives])
+
+
+def _loss(trainer: Trainer, sample: PersonIds) -> float:
+    centres, contexts = trainer.rows(sample[:, 0], sample[:, 1:])
+    scores = np.einsum("pd,pkd->pk", centres, contexts)
+    scores[:, 0] *= -1
+    return float(np.logaddexp(0, scores).sum(dtype=np.float64) / len(sample))

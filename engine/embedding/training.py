@@ -1,0 +1,202 @@
+"""The numba backend of DeepWalk: walk, take gradients and update, batch by batch, in one kernel."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.arrays import Ints, Offsets, PersonIds, Vectors
+from engine.compiled import kernel
+from engine.embedding.relay import finish_task, relay, take_task
+from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table, random_below
+from engine.embedding.settings import DeepWalk
+from engine.embedding.skipgram import Bench, Strip, strip_changes
+from engine.embedding.updates import NOBODY, Changes, add_changes
+from engine.embedding.walks import Walker, walk_from
+from engine.lanes import aligned_zeros, padded
+
+_CERTAIN = 2**31
+_PERSONS_PER_POSITION = float(__import__("os").environ.get("PPP", 1.5))
+"""A batch reads stale rows, so it has fewer positions than the network has persons."""
+_VISITS_TO_A_HUB = 64
+_BATCH_BYTES = int(__import__("os").environ.get("BB", 2**21))
+_START_ROWS = 2**16
+
+
+class _Source(NamedTuple):
+    """What a batch is drawn from."""
+
+    indptr: Offsets
+    indices: PersonIds
+    keep: NDArray[np.uint32]
+    """Each person's chance, of _CERTAIN, that a visit counts. Empty when all do."""
+    noise: NoiseTable
+    streams: Streams
+
+
+class _Batch(NamedTuple):
+    """Room for one batch; the first axis of the arrays is the walk or the strip."""
+
+    walks: PersonIds
+    negatives: PersonIds
+    sizes: Ints
+    sides: NDArray[np.int32]
+
+
+class NumbaTrainer:
+    """Between calls of `train`, the two tables and the number of the next walk are all the state there is."""
+
+    def __init__(self, walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> None:
+        keep = _keep_chances(visits, settings.downsample)
+        self._dimension = settings.dimension
+        self._strip = strip = Strip.of(settings)
+        width = padded(settings.dimension)
+        strips = _strips_per_batch(strip, width, visits * keep, len(walker.connected))
+        self.batch_walks = strips * strip.walks
+        self._threads = threads = min(jobs, strips)
+        chances = (keep * _CERTAIN).astype(np.uint32) if keep.min() < 1 else np.empty(0, np.uint32)
+        del keep
+        self._source = _Source(walker.indptr, walker.indices, chances, noise_table(visits), streams)
+        self._bench = Bench.allocate(strip, width, threads)
+        self._batch = _Batch(
+            walks=np.zeros((self.batch_walks, walker.length), np.int32),
+            negatives=np.zeros(strips * strip.negatives, np.int32),
+            sizes=np.zeros(strips, np.int64),
+            sides=np.zeros((strips, strip.positions, 2), np.int32),
+        )
+        self._to_centres = Changes.allocate(strips * strip.positions, width, threads)
+        self._to_contexts = Changes.allocate(strips * (strip.positions + strip.negatives), width, threads)
+        self.centres = _random_start(walker.persons, settings.dimension, streams.start)
+        self.contexts = aligned_zeros(walker.persons, width)
+
+    def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
+        """Train on the walks numbered from `first`, a multiple of `batch_walks`, at a falling rate."""
+        parts = self._source, self._strip, self._batch, self._bench, self._to_centres, self._to_contexts
+        run = first, starts, rate, (last_rate - rate) / len(starts)
+        relay(partial(_train, self.centres, self.contexts, *parts, *run), self._threads)
+
+    def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
+        return self.centres[centres], self.contexts[contexts]
+
+    def finish(self) -> Vectors:
+        del self.contexts  # makes room for the copy that cutting off the padding takes
+        return np.ascontiguousarray(self.centres[:, : self._dimension])
+
+
+def _keep_chances(visits: Ints, downsample: float) -> NDArray[np.float64]:
+    """word2vec keeps a visit with chance sqrt(r) + r, where r is `downsample` over the person's share."""
+    if downsample == 0:
+        return np.ones(len(visits))
+    ratio = downsample * visits.sum() / np.maximum(visits, 1)
+    chances: NDArray[np.float64] = np.where(visits > 0, np.minimum(np.sqrt(ratio) + ratio, 1), 1)
+    return chances
+
+
+def _strips_per_batch(strip: Strip, width: int, kept_visits: NDArray[np.float64], connected: int) -> int:
+    """Never depends on the number of threads, or the result would too."""
+    positions = min(
+        connected / _PERSONS_PER_POSITION, _VISITS_TO_A_HUB * kept_visits.sum() / kept_visits.max()
+    )
+    strip_bytes = (2 * strip.positions + strip.negatives) * width * 4
+    return max(1, min(int(positions) // strip.positions, _BATCH_BYTES // strip_bytes))
+
+
+def _random_start(persons: int, dimension: int, stream: int) -> Vectors:
+    """Uniform in +-1/dimension. The padding starts at 0 in both tables, and so stays there."""
+    table, random = aligned_zeros(persons, padded(dimension)), np.random.default_rng(stream)
+    for start in range(0, persons, _START_ROWS):
+        block = table[start : start + _START_ROWS, :dimension]
+        block[:] = (2 * random.random(block.shape, np.float32) - 1) / dimension
+    return table
+
+
+@kernel(_nrt=False)
+def _lay_out(
+    source: _Source,
+    strip: Strip,
+    batch: _Batch,
+    to_centres: Changes,
+    to_contexts: Changes,
+    number: int,
+    first: int,
+    walks: int,
+) -> None:
+    """Fill in the rows, sides and size of one strip of a batch of `walks` walks, numbered from `first`."""
+    persons = to_centres.rows[number * strip.positions :]
+    contexts = to_contexts.rows[number * (strip.positions + strip.negatives) :]
+    size, length = 0, batch.walks.shape[1]
+    for walk in range(number * strip.walks, min(walks, (number + 1) * strip.walks)):
+        opening = size
+        for step in range(length):
+            person = persons[size] = batch.walks[walk, step]
+            if len(source.keep) == 0:
+                size += 1
+            else:
+                draw = random_below(source.streams.skips, (first + walk) * length + step, _CERTAIN)
+                size += draw < source.keep[person]
+        for position in range(opening, size):
+            batch.sides[number, position, 0] = min(position - opening, strip.reach)
+            batch.sides[number, position, 1] = min(size - 1 - position, strip.reach)
+    batch.sizes[number] = size
+    for position in range(strip.positions):
+        persons[position] = contexts[position] = persons[position] if position < size else NOBODY
+    for negative in range(strip.negatives):
+        contexts[strip.positions + negative] = batch.negatives[number * strip.negatives + negative]
+
+
+@kernel()
+def _train(
+    centres: Vectors,
+    contexts: Vectors,
+    source: _Source,
+    strip: Strip,
+    batch: _Batch,
+    bench: Bench,
+    to_centres: Changes,
+    to_contexts: Changes,
+    first: int,
+    starts: PersonIds,
+    rate: float,
+    slope: float,
+    counters: Ints,
+    thread: int,
+) -> int:
+    """Take tasks until none is left. A batch has two phases, each of one task for each shard."""
+    shards, batch_walks, streams = len(bench.centres), len(batch.walks), source.streams
+    tasks = 2 * shards * -(-len(starts) // batch_walks)
+    while True:
+        task = take_task(counters, tasks, shards)
+        if task < 0:
+            return task
+        phase, shard = divmod(task, shards)
+        done = phase // 2 * batch_walks
+        walks = min(batch_walks, len(starts) - done)
+        strips = -(-walks // strip.walks)
+        if phase % 2 == 0:  # walk the shard's strips and write down their changes; the tables are only read
+            low, high = strips * shard // shards, strips * (shard + 1) // shards
+            walk = low * strip.walks
+            own_starts = starts[done + walk : done + high * strip.walks]
+            walk_from(
+                source.indptr,
+                source.indices,
+                own_starts,
+                streams.steps,
+                first + done + walk,
+                batch.walks[walk:],
+            )
+            first_draw = ((first + done) // strip.walks + low) * strip.negatives
+            drawn = batch.negatives[low * strip.negatives : high * strip.negatives]
+            draw_negatives(source.noise, streams.negatives, first_draw, drawn)
+            for number in range(low, high):
+                _lay_out(source, strip, batch, to_centres, to_contexts, number, first + done, walks)
+            now = rate + slope * done
+            for number in range(low, high):
+                sides = batch.sides[number, : batch.sizes[number]]
+                strip_changes(
+                    centres, contexts, strip, number, sides, now, bench, thread, to_centres, to_contexts
+                )
+        else:
+            add_changes(centres, to_centres, strips * strip.positions, shard, thread)
+            add_changes(contexts, to_contexts, strips * (strip.positions + strip.negatives), shard, thread)
+        finish_task(counters)
