@@ -18,7 +18,7 @@ def ami(a: Ints, b: Ints) -> float:
     pairs = np.unique(np.column_stack([a, b]), axis=0)
     if len(a) < 2:
         return math.nan
-    # Where every region is alone in both, the formula is 0/0 and rounding decides scikit-learn's answer.
+    # The same partition twice is 1 exactly, also where every region is alone and the formula is 0/0.
     if len(pairs) == len(np.unique(a)) == len(np.unique(b)):
         return 1.0
     return float(adjusted_mutual_info_score(a, b))

@@ -11,12 +11,13 @@ are few, a table holds the links of every node to every community, and only a no
 """
 
 import numpy as np
+from numpy.random import Generator
 
 from engine.arrays import Floats
 from engine.communities.graph import Graph, Labels
 from engine.compiled import kernel
 
-_MARGIN = 1e-10
+_MARGIN = 1e-9
 """A move must win by this share of the node's strength. That is far above rounding at any scale of weights,
 so each move truly raises modularity and no node goes back and forth between equally good communities."""
 
@@ -24,19 +25,14 @@ _TABLE_ROWS = 512
 """The most communities for which links are kept in a table: 20 MB a thread at 5,000 regions."""
 
 
-def louvain(graph: Graph, random: np.random.Generator) -> Labels:
-    """Return each node's community, numbered by first node so that equal partitions are equal arrays."""
-    return _louvain(graph, random.permutation(len(graph.strengths)).astype(np.uint16))
-
-
 @kernel()
-def _louvain(graph: Graph, shuffled: Labels) -> Labels:
-    result = _alone(len(shuffled))
+def louvain(graph: Graph, random: Generator) -> Labels:
+    """Return each node's community, numbered by first node so that equal partitions are equal arrays."""
+    result = _in_order(len(graph.strengths))
     while True:
-        nodes = len(graph.strengths)
-        community = _alone(nodes)
-        count = _move_nodes(graph, _those_below(shuffled, nodes), community)
-        if count == nodes:
+        community = _in_order(len(graph.strengths))
+        count = _move_nodes(graph, community, random)
+        if count == len(community):
             return result
         for region in range(len(result)):
             result[region] = community[result[region]]
@@ -44,21 +40,20 @@ def _louvain(graph: Graph, shuffled: Labels) -> Labels:
 
 
 @kernel()
-def _alone(nodes: int) -> Labels:
-    community = np.empty(nodes, np.uint16)
+def _in_order(nodes: int) -> Labels:
+    numbers = np.empty(nodes, np.uint16)
     for node in range(nodes):
-        community[node] = node
-    return community
+        numbers[node] = node
+    return numbers
 
 
 @kernel()
-def _those_below(shuffled: Labels, nodes: int) -> Labels:
-    """Return a random order of fewer nodes: any part of a random order is one too."""
-    order, taken = np.empty(nodes, np.uint16), 0
-    for node in shuffled:
-        if node < nodes:
-            order[taken] = node
-            taken += 1
+def _shuffled(nodes: int, random: Generator) -> Labels:
+    """Fisher and Yates's shuffle, written out because `random.permutation` takes seconds to compile."""
+    order = _in_order(nodes)
+    for last in range(1, nodes):
+        other = int(random.random() * (last + 1))
+        order[last], order[other] = order[other], order[last]
     return order
 
 
@@ -75,95 +70,113 @@ def _renumber(community: Labels) -> int:
 
 
 @kernel()
-def _move_nodes(graph: Graph, order: Labels, community: Labels) -> int:
+def _move_nodes(graph: Graph, community: Labels, random: Generator) -> int:
     """Move nodes until none gains by it, and return the number of communities."""
-    count = len(order)
+    count = len(community)
+    order = _shuffled(count, random)
     mean_degree = graph.starts[count] / count
-    while _sweep_over_edges(graph, order, community):
+    while _sweep_over_edges(graph, order, community, random):
         count = _renumber(community)
         if count <= _TABLE_ROWS and count < mean_degree:
-            _settle_by_table(graph, order, community, count)
+            _settle_by_table(graph, order, community, count, random)
             return _renumber(community)
     return count
 
 
 @kernel()
-def _strengths(graph: Graph, community: Labels) -> tuple[Floats, float]:
-    """Return the strength K of each community, and 2m."""
-    strengths, total = np.zeros(len(community), np.float64), 0.0
-    for node in range(len(community)):
+def _strengths(graph: Graph, community: Labels, random: Generator) -> tuple[Floats, float]:
+    """Return the strength K of each community, and 2m.
+
+    Each K gets a random extra, worth less than half the margin. So chance decides between equally
+    good moves, and not rounding or the order of the regions, which would make such a choice look certain.
+    """
+    nodes = len(community)
+    strengths, total = np.zeros(nodes, np.float64), 0.0
+    for node in range(nodes):
         strengths[community[node]] += graph.strengths[node]
         total += graph.strengths[node]
+    for number in range(nodes):
+        strengths[number] += total * (_MARGIN / 2) * random.random()
     return strengths, total
 
 
 @kernel(forceinline=True)
-def _add_links(
-    graph: Graph, node: np.uint16, community: Labels, links: Floats, linked: Labels, found: np.int64
-) -> np.int64:
-    """Add the node's edges to `links` by community, append new ones to `linked`, and return its length."""
+def _add_edges(graph: Graph, node: np.uint16, sign: float, links: Floats) -> None:
+    """Add the node's edges to the links of its neighbours, or with sign -1 take them away."""
     for edge in range(graph.starts[node], graph.starts[node + 1]):
-        other = community[graph.neighbours[edge]]
-        linked[np.uint64(found)] = other  # written always and kept if new: a branch would be mispredicted
-        found += links[other] == 0
-        links[other] += graph.weights[edge]
-    return found
+        links[graph.neighbours[edge]] += sign * graph.weights[edge]
 
 
 @kernel()
-def _sweep_over_edges(graph: Graph, order: Labels, community: Labels) -> bool:
+def _sweep_over_edges(graph: Graph, order: Labels, community: Labels, random: Generator) -> bool:
     """Offer each node one move, and return whether any moved."""
-    strengths, total = _strengths(graph, community)
-    links, linked = np.zeros(len(order), np.float64), np.empty(len(order) + 1, np.uint16)
+    strengths, total = _strengths(graph, community, random)
+    links, linked = np.zeros(len(order), np.float64), np.empty(len(order), np.uint16)
     moved = False
     for node in order:
         own, strength = community[node], graph.strengths[node]
-        share, margin = strength / total, strength * _MARGIN
-        found = _add_links(graph, node, community, links, linked, np.int64(0))
-        best, to_beat = own, links[own] - share * (strengths[own] - strength) + margin
-        for at in range(found):
+        share = strength / total
+        start, stop = graph.starts[node], graph.starts[node + 1]
+        for edge in range(start, stop):
+            other = community[graph.neighbours[edge]]
+            linked[edge - start] = other
+            links[other] += graph.weights[edge]
+        to_beat = links[own] - share * (strengths[own] - strength) + strength * _MARGIN
+        for at in range(stop - start):
             other = linked[at]
             gain = links[other] - share * strengths[other]
-            links[other] = 0
-            if gain > to_beat:
-                best, to_beat = other, gain + margin
-        if best != own:
+            links[other] = 0  # so a community that comes up again cannot win
+            if gain > to_beat:  # written to the array, as a local winner compiles to a slow chain of selects
+                community[node], to_beat = other, gain
+        if community[node] != own:
             strengths[own] -= strength
-            strengths[best] += strength
-            community[node], moved = best, True
+            strengths[community[node]] += strength
+            moved = True
     return moved
 
 
 @kernel()
-def _settle_by_table(graph: Graph, order: Labels, community: Labels, count: int) -> None:
+def _settle_by_table(graph: Graph, order: Labels, community: Labels, count: int, random: Generator) -> None:
     """Sweep until no node moves, with the links of all nodes to the `count` communities kept up to date."""
-    strengths, total = _strengths(graph, community)
+    strengths, total = _strengths(graph, community, random)
     links = np.zeros((count, len(order)), np.float64)
     for member in range(len(order)):
-        row = links[community[member]]
-        for edge in range(graph.starts[member], graph.starts[member + 1]):
-            row[graph.neighbours[edge]] += graph.weights[edge]
+        _add_edges(graph, np.uint16(member), 1.0, links[community[member]])
     moved = True
     while moved:
         moved = False
+        highest = _highest_gains(graph, links, strengths, total)
         for node in order:
             own, strength = community[node], graph.strengths[node]
             share, margin = strength / total, strength * _MARGIN
             best, to_beat = own, links[own, node] - share * (strengths[own] - strength) + margin
+            # An offer that arose during this sweep can wait for the next. The last sweep changes nothing.
+            if highest[node] <= to_beat:
+                continue
             for other in range(count):
                 gain = links[other, node] - share * strengths[other]
                 # A link below the margin is what rounding left behind when the last neighbour moved out.
                 if gain > to_beat and links[other, node] > margin:
-                    best, to_beat = np.uint16(other), gain + margin
+                    best, to_beat = np.uint16(other), gain
             if best != own:
                 strengths[own] -= strength
                 strengths[best] += strength
                 community[node], moved = best, True
-                left, joined = links[own], links[best]
-                for edge in range(graph.starts[node], graph.starts[node + 1]):
-                    neighbour, weight = graph.neighbours[edge], graph.weights[edge]
-                    left[neighbour] -= weight
-                    joined[neighbour] += weight
+                _add_edges(graph, node, -1.0, links[own])
+                _add_edges(graph, node, 1.0, links[best])
+
+
+@kernel()
+def _highest_gains(graph: Graph, links: Floats, strengths: Floats, total: float) -> Floats:
+    """Return each node's highest gain over all communities, which is quick for all nodes at once."""
+    highest = np.empty(len(graph.strengths), np.float64)
+    for node in range(len(highest)):
+        highest[node] = -np.inf
+    for other in range(len(links)):
+        share = strengths[other] / total
+        for node in range(len(highest)):
+            highest[node] = max(highest[node], links[other, node] - share * graph.strengths[node])
+    return highest
 
 
 @kernel()
@@ -172,19 +185,20 @@ def _merge(graph: Graph, community: Labels, count: int) -> Graph:
     room = min(count * count, len(graph.weights))
     starts, strengths = np.zeros(count + 1, np.uint64), np.zeros(count, np.float64)
     neighbours, weights = np.empty(room, np.uint16), np.empty(room, np.float64)
-    links, linked = np.zeros(count, np.float64), np.empty(count + 1, np.uint16)
+    by_node, by_community = np.zeros(len(community), np.float64), np.zeros(count, np.float64)
     edges = 0
     for merged in range(count):
-        found = np.int64(0)
         for node in range(len(community)):
             if community[node] == merged:
                 strengths[merged] += graph.strengths[node]
-                found = _add_links(graph, np.uint16(node), community, links, linked, found)
-        for at in range(found):
-            other = linked[at]
-            if other != merged:
-                neighbours[edges], weights[edges] = other, links[other]
+                _add_edges(graph, np.uint16(node), 1.0, by_node)
+        for node in range(len(community)):
+            by_community[community[node]] += by_node[node]
+            by_node[node] = 0
+        for other in range(count):
+            if by_community[other] > 0 and other != merged:
+                neighbours[edges], weights[edges] = other, by_community[other]
                 edges += 1
-            links[other] = 0
+            by_community[other] = 0
         starts[merged + 1] = edges
     return Graph(starts, neighbours, weights, strengths)
