@@ -15,7 +15,7 @@ from engine.explanation.shuffled import against_shuffled
 from engine.prediction.boosting import Boosting
 from engine.prediction.encoding import Design, Encoder, Features
 from engine.prediction.folds import Folds
-from engine.prediction.learner import Model, Settings
+from engine.prediction.learner import Model, Settings, Shap
 from engine.prediction.linear import Linear
 from engine.prediction.target import Target
 from engine.prediction.tuning import Search, best_trial, tune
@@ -57,7 +57,7 @@ class Explainer:
     """A fitted model's SHAP values for the class in focus: in log odds, or in the units of a number."""
 
     model: Model
-    output: int
+    of_output: Shap
     factor: float
 
     @classmethod
@@ -68,15 +68,15 @@ class Explainer:
         learner = EXPLAINED[estimator](design, target, nobody)
         model = learner.fit(settings)
         if learner.scale:
-            return cls(model, 0, float(learner.scale.sd))
+            return cls(model, model.shap(0), float(learner.scale.sd))
         if focus is None or not 0 <= focus < learner.classes:
             raise ValueError("an outcome of classes is explained for one of its classes")
         if learner.classes == 2:  # the one output is the log odds of the second class
-            return cls(model, 0, 1.0 if focus == 1 else -1.0)
-        return cls(model, focus, 1.0)
+            return cls(model, model.shap(0), 1.0 if focus == 1 else -1.0)
+        return cls(model, model.shap(focus), 1.0)
 
     def shap(self, design: Design) -> Floats:
-        return self.model.shap(design, self.output)[0] * self.factor
+        return self.of_output(design)[0] * self.factor
 
 
 def explain(
@@ -103,8 +103,8 @@ def explain(
     columns, everyone = Features.of(features), np.arange(features.height)
     done, total = count(1), search.trials + 2
 
-    def report(best: float) -> None:
-        progress(next(done), total, best=best)
+    def report(**measures: float) -> None:
+        progress(next(done), total, **measures)
 
     with workers(jobs) as pool:
         [trials] = tune(columns, target, [folds.outer], search, pool, report)
@@ -115,7 +115,7 @@ def explain(
             return Explainer.fit(search.estimator, design, target, best.settings, focus)
 
         importance, deciles = summarise(columns, _shap_of_everyone(fit(design), design, pool), pool)
-        report(best.inner_score)
+        report(best=best.inner_score)
 
         selected = None
         used = importance.filter(pl.col("feature").is_in(list(dimensions)), pl.col("direction").is_not_null())
@@ -131,7 +131,7 @@ def explain(
                 pool,
             )
             selected = Selected(top["feature"], top["direction"], real, shuffled, real > shuffled)
-        report(best.inner_score)
+        report(best=best.inner_score)
     return Explanation(importance, deciles, best.settings_json, selected)
 
 

@@ -1,5 +1,6 @@
 """XGBoost on a matrix that is binned once for all trials."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,12 @@ from scipy import sparse
 
 from engine.arrays import Floats
 from engine.prediction.encoding import Design
-from engine.prediction.learner import Learner, Settings
+from engine.prediction.learner import Learner, Settings, Shap
 from engine.prediction.target import Target
 
 TREES = 100
 BINS = 32
 SEED = 42
-DENSE_LEVELS = 64
-"""With more level columns than this, a sparse matrix trains faster than a dense one."""
 
 _SAMPLED = {"subsample": 0.8, "colsample_bytree": 0.8, "colsample_bylevel": 0.5}
 
@@ -29,10 +28,28 @@ class BoostedModel:
         margins = self.booster.inplace_predict(_matrix(design), predict_type="margin")
         return np.asarray(margins, np.float64).reshape(len(design), -1)
 
-    def shap(self, design: Design, output: int) -> tuple[Floats, float]:
-        matrix = xgboost.DMatrix(_matrix(design), nthread=1)
-        parts = self.booster.predict(matrix, pred_contribs=True, strict_shape=True)[:, output]
-        return parts[:, :-1].astype(np.float64), float(parts[0, -1])
+    def shap(self, output: int) -> Shap:
+        booster = self._only_trees_of(output)
+
+        def of(design: Design) -> tuple[Floats, float]:
+            matrix = xgboost.DMatrix(_matrix(design), nthread=1)
+            parts = booster.predict(matrix, pred_contribs=True, strict_shape=True)[:, output]
+            return parts[:, :-1].astype(np.float64), float(parts[0, -1])
+
+        return of
+
+    def _only_trees_of(self, output: int) -> xgboost.Booster:
+        """XGBoost explains all classes or none, so with K classes this makes SHAP K times as fast."""
+        saved = json.loads(self.booster.save_raw("json"))
+        forest = saved["learner"]["gradient_booster"]["model"]
+        own = [
+            tree for tree, owner in zip(forest["trees"], forest["tree_info"], strict=True) if owner == output
+        ]
+        forest["trees"] = [tree | {"id": number} for number, tree in enumerate(own)]
+        forest["tree_info"] = [output] * len(own)
+        forest["iteration_indptr"] = list(range(len(own) + 1))
+        forest["gbtree_model_param"]["num_trees"] = str(len(own))
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(json.dumps(saved), "ascii"))
 
 
 class Boosting(Learner):
@@ -73,14 +90,9 @@ class Boosting(Learner):
         return BoostedModel(xgboost.train(fixed | settings, self._train, TREES))
 
 
-def _matrix(design: Design) -> np.ndarray | sparse.csr_matrix:
-    # A held-out outlier may lie beyond 32 bits; to a tree it is the same as any value past the last split.
-    numbers = design.numbers.clip(-1e30, 1e30).astype(np.float32)
-    levels = design.one_hot().astype(np.float32)
-    if design.levels <= DENSE_LEVELS:
-        return np.hstack([numbers, levels.toarray()])
-    # XGBoost reads an absent cell as missing. That splits a level just as 0 does, but a number that is 0
-    # must be stored.
-    stored = sparse.csr_array(np.ones_like(numbers))
-    stored.data = numbers.ravel()
-    return sparse.csr_matrix(sparse.hstack([stored, levels], format="csr"))
+def _matrix(design: Design) -> sparse.csr_matrix:
+    """XGBoost reads an absent cell as missing. That splits a level just as 0 does, and trains faster."""
+    numbers = sparse.csr_array(np.ones(design.numbers.shape))  # a number that is 0 must be stored
+    # A held-out outlier may lie beyond 32 bits; to a tree it is like any value past the last split.
+    numbers.data = design.numbers.clip(-1e30, 1e30).ravel()
+    return sparse.csr_matrix(sparse.hstack([numbers, design.one_hot()], "csr", np.float32))

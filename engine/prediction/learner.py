@@ -1,6 +1,7 @@
 """What every estimator offers to tuning and to SHAP."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, Protocol
 
 from optuna.distributions import BaseDistribution
@@ -10,6 +11,8 @@ from engine.prediction.encoding import Design, Scale
 from engine.prediction.target import Target
 
 Settings = dict[str, float]
+Shap = Callable[[Design], tuple[Floats, float]]
+"""Gives the SHAP values of some persons (persons by columns) and the base value. Threads may share it."""
 
 
 class Learner(ABC):
@@ -55,5 +58,5 @@ class Model(Protocol):
     def margins(self, design: Design) -> Floats:
         """Return the raw outputs, persons by outputs."""
 
-    def shap(self, design: Design, output: int) -> tuple[Floats, float]:
-        """Return the SHAP values of one output, persons by columns, and the base value."""
+    def shap(self, output: int) -> Shap:
+        """Return the function that explains one output."""

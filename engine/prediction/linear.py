@@ -16,7 +16,7 @@ from scipy import optimize, special
 
 from engine.arrays import Floats
 from engine.prediction.encoding import Design
-from engine.prediction.learner import Learner, Settings
+from engine.prediction.learner import Learner, Settings, Shap
 from engine.prediction.target import Target
 
 STEPS_PER_DECADE = 5
@@ -40,8 +40,8 @@ class LinearModel:
         products: Floats = design.numbers @ numeric + design.one_hot() @ levels
         return products + (self.base - self.means @ self.weights)
 
-    def shap(self, design: Design, output: int) -> tuple[Floats, float]:
-        return (design.dense() - self.means) * self.weights[:, output], float(self.base[output])
+    def shap(self, output: int) -> Shap:
+        return lambda design: ((design.dense() - self.means) * self.weights[:, output], self.base[output])
 
 
 class Linear(Learner):

@@ -45,8 +45,8 @@ def cross_validate(
     together = max(1, TUNING_BYTES // bytes_per_loop)
     trials: list[list[Trial]] = []
 
-    def report(best: float) -> None:
-        progress(next(done), len(loops) * search.trials, best=best)
+    def report(**measures: float) -> None:
+        progress(next(done), len(loops) * search.trials, **measures)
 
     def predict_everyone(fold: int) -> Floats:
         train = np.flatnonzero(folds.outer != fold)

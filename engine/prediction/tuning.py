@@ -73,13 +73,13 @@ def tune(
     loops: Sequence[Ints],
     search: Search,
     pool: Executor,
-    report: Callable[[float], None],
+    report: Callable[..., None],
 ) -> list[list[Trial]]:
     """Run one search for each loop of folds, and return the trials of each.
 
     A loop gives every row's fold, or -1 for a row that it may not see. The searches share nothing; they
-    advance in step only to give the pool enough to do. After each trial, `report` gets the mean over the
-    searches of their best scores so far.
+    advance in step only to give the pool enough to do. `report` is called as each trial ends; once any has
+    seen every fold, with `best`: the mean over the searches of their best scores so far.
     """
     kind = LEARNERS[search.estimator]
     folds = int(loops[0].max()) + 1
@@ -89,6 +89,7 @@ def tune(
     ]
     splits = [[split.result() for split in of_loop] for of_loop in pending]
     studies = [_Study(kind, target, of_loop) for of_loop in splits]
+    measures: dict[str, float] = {}
     for size in _round_sizes(search.trials):
         for study in studies:
             study.ask(size)
@@ -96,12 +97,13 @@ def tune(
             _score_running(studies, stage, kind.fits_afresh, pool)
             if stage.stop < folds:
                 for study in studies:
-                    study.prune(stage.stop)
+                    for _ in study.prune(stage.stop):
+                        report(**measures)
         for study in studies:
             study.tell()
-        best = fmean(best_trial(study.trials).inner_score for study in studies)
-        for _ in range(size * len(studies)):
-            report(best)
+        measures["best"] = fmean(best_trial(study.trials).inner_score for study in studies)
+        for _ in range(sum(len(study.running) for study in studies)):
+            report(**measures)
     return [study.trials for study in studies]
 
 
@@ -159,12 +161,15 @@ class _Study:
         self._asked = [self._study.ask(self._space) for _ in range(size)]
         self.trials += [Trial(asked.number, self._rounded(asked.params)) for asked in self._asked]
 
-    def prune(self, seen: int) -> None:
+    def prune(self, seen: int) -> list[Trial]:
+        """Stop the running trials that lag after so many folds, and return them."""
         rivals = [trial for trial in self.trials if len(trial.scores) >= seen]
         rivals.sort(key=lambda trial: -fmean(trial.scores[:seen]))
         survivors = {trial.number for trial in rivals[: SURVIVORS[seen]]}
-        for trial in self.running:
-            trial.pruned = trial.number not in survivors
+        lagging = [trial for trial in self.running if trial.number not in survivors]
+        for trial in lagging:
+            trial.pruned = True
+        return lagging
 
     def tell(self) -> None:
         for asked in self._asked:

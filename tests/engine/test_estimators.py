@@ -61,7 +61,7 @@ def test_equally_near_neighbours_are_not_taken_in_file_order():
     assert shares[0, 1] == pytest.approx(0.5, abs=0.15)
 
 
-@pytest.mark.parametrize("levels", [5, 80])
+@pytest.mark.parametrize("levels", [5, 250])
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_a_reused_matrix_gives_what_xgboost_gives_afresh(classes, levels):
     learner, *data = case("xgb", classes, levels)

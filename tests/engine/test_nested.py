@@ -57,7 +57,7 @@ def test_scores_equal_those_of_a_plain_pipeline():
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_results_depend_on_neither_cores_nor_memory(estimator, monkeypatch, capfd):
     data, search, calls = planted(), Search(estimator, 15, True), []
-    many = cross_validate(*data, search, jobs=3, progress=lambda *counts, best: calls.append(counts))
+    many = cross_validate(*data, search, jobs=3, progress=lambda *counts, **_: calls.append(counts))
     monkeypatch.setattr(nested, "TUNING_BYTES", 1)
     one = cross_validate(*data, search, jobs=1)
     for table in ("scores", "trials", "other_scores"):

@@ -67,7 +67,7 @@ def test_values_and_base_add_up_to_the_raw_output(estimator, levels):
     design = design_of(features.with_columns(place=(np.arange(300) % levels).astype(str)))
     model = Explainer.fit(estimator, design, target, SETTINGS[estimator], 0).model
     for output in range(3):
-        values, base = model.shap(design, output)
+        values, base = model.shap(output)(design)
         np.testing.assert_allclose(values.sum(axis=1) + base, model.margins(design)[:, output], atol=1e-4)
 
 
@@ -78,6 +78,7 @@ def test_values_equal_those_of_the_shap_package(estimator, focus):
     design = design_of(features.with_columns(kind=np.array(["u", "v", "v"] * 100)))
     ours, x = Explainer.fit(estimator, design, target, SETTINGS[estimator], focus), design.dense()
     if estimator == "xgb":
+        x[:, 3:][x[:, 3:] == 0] = np.nan  # the booster was trained on levels that are 1 or absent
         peer, tolerance = shap.TreeExplainer(ours.model.booster), 1e-5
     else:
         model = LogisticRegression(tol=1e-8).fit(x, target.values)
@@ -122,16 +123,16 @@ def test_deciles_by_hand():
     assert deciles.row(17) == ("kind=a", 7, 2, 1, 0.5, True)
 
 
-def households_with_vectors(seed):
+def households_with_vectors(seed, count=100):
     random = np.random.default_rng(seed)
-    households = np.repeat(np.arange(100), random.integers(1, 7, 100))
-    vectors = random.normal(size=(100, 4))[households] + random.normal(0, 0.01, (len(households), 4))
+    households = np.repeat(np.arange(count), random.integers(1, 7, count))
+    vectors = random.normal(size=(count, 4))[households] + random.normal(0, 0.01, (len(households), 4))
     return pl.DataFrame(vectors, schema=["d0", "d1", "d2", "d3"]), households, random
 
 
 @both
 def test_the_planted_dimension_is_selected_on_any_number_of_cores(estimator):
-    vectors, households, random = households_with_vectors(0)
+    vectors, households, random = households_with_vectors(0, 500)
     age, noise = random.normal(size=(2, vectors.height))
     features = pl.DataFrame({"age": age}).hstack(vectors)
     target = Target(3 * age - vectors["d2"].to_numpy() + noise, (), "r2")

@@ -19,7 +19,7 @@ def test_published_trust_scores_give_the_checked_intervals(shared):
         expected = [row[name] for name in ("mean_difference", "se", "lower", "upper")]
         assert [result.difference, result.se, result.lower, result.upper] == pytest.approx(expected, abs=1e-5)
         verdicts.append(result.verdict)
-    assert verdicts[:4] == ["no clear difference", "worse", "no clear difference", "worse"]
+    assert verdicts == ["no clear difference", "worse"] * 3 + ["worse"] * 2
 
 
 def test_interval_by_hand():
