@@ -1,11 +1,15 @@
 """From a study to its steps. A pure function of the study and the finished results."""
 
 from sessions.sections import StudyFile
+from sessions.stages.communities import plan_communities
+from sessions.stages.connectivity import plan_connectivity, plan_pairs
 from sessions.stages.embeddings import plan_embeddings
-from sessions.stages.explanation import plan_explanation
-from sessions.stages.networks import check_networks, plan_networks
+from sessions.stages.explanation import Explained, plan_explanation
+from sessions.stages.networks import check_networks, plan_networks, plan_own_persons
 from sessions.stages.people import check_people, plan_people
 from sessions.stages.prediction import plan_predictions
+from sessions.stages.region_utility import plan_region_utility
+from sessions.stages.regions import check_regions, plan_aggregation, plan_flows, plan_homes, plan_region_table
 from sessions.stages.respondents import plan_early_outcomes, plan_outcomes
 from sessions.steps import Plan
 from sessions.store import Workspace
@@ -15,16 +19,31 @@ def check_headers(study: StudyFile) -> None:
     """Refuse what the headers of the files already show to be wrong."""
     check_people(study)
     check_networks(study)
+    check_regions(study)
 
 
 def make_plan(study: StudyFile, workspace: Workspace) -> Plan:
     """Return the steps in the order to run them: those that can refuse the input come first."""
     plan = Plan(workspace)
     people = plan_people(plan, study)
+    tables = plan_own_persons(plan, study, people.persons)
     plan_early_outcomes(plan, study, people)
-    networks = plan_networks(plan, study, people.persons)
+    regions = plan_region_table(plan, study)
+    homes = plan_homes(plan, study, regions, tables) if regions else {}
+    placed = plan_flows(plan, study, regions) if regions else []
+
+    networks = plan_networks(plan, study, tables)
     outcomes = plan_outcomes(plan, study, people, networks)
+    placed += plan_aggregation(plan, study, networks, homes)
+    weighted = plan_pairs(plan, study, regions, placed) if regions else {}
+
     embeddings = plan_embeddings(plan, study, networks, outcomes)
+    explained: dict[str, Explained | None] = {}
     for outcome in outcomes:
-        plan_explanation(plan, study, people, plan_predictions(plan, study, outcome, embeddings), embeddings)
+        predictions = plan_predictions(plan, study, outcome, embeddings)
+        explained |= plan_explanation(plan, study, people, predictions, embeddings)
+    if regions:
+        plan_region_utility(plan, study, regions, placed, explained)
+        plan_connectivity(plan, study, regions, weighted)
+        plan_communities(plan, study, regions, weighted)
     return plan

@@ -11,9 +11,12 @@ class Preset:
     estimators: tuple[str, ...]
     trials: int
     inner_folds: int
+    louvain_runs: int
 
 
 PRESETS = {
-    "quick": Preset(DeepWalk(num_walks=40, epochs=1), ("linear", "xgb"), trials=10, inner_folds=3),
-    "standard": Preset(DeepWalk(), ("linear", "knn", "xgb"), trials=100, inner_folds=5),
+    "quick": Preset(
+        DeepWalk(num_walks=40, epochs=1), ("linear", "xgb"), trials=10, inner_folds=3, louvain_runs=100
+    ),
+    "standard": Preset(DeepWalk(), ("linear", "knn", "xgb"), trials=100, inner_folds=5, louvain_runs=1000),
 }

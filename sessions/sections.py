@@ -36,6 +36,10 @@ def _distinct(values: list[T]) -> list[T]:
     return values
 
 
+def _by_layer(value: object) -> object:
+    return {"combined": value} if isinstance(value, str) else value
+
+
 def _code(value: object) -> str:
     if isinstance(value, bool):
         return str(int(value))
@@ -101,7 +105,7 @@ class Join(Section):
 
 
 class Table(Section):
-    """What every table of persons or respondents takes."""
+    """What every table of persons, respondents or regions takes."""
 
     file: File
     id: Some[str] = ["id"]
@@ -145,6 +149,72 @@ class Network(Section):
         if twice := [relation for relation in relations if relations.count(relation) > 1]:
             raise refusal(f'relation "{twice[0]}" is in two layers', "keep it in one.")
         return self
+
+
+class Flows(Section):
+    """A network that is already by region."""
+
+    flows: File
+    population: str
+    source: str = "source"
+    target: str = "target"
+    count: Annotated[dict[str, str], BeforeValidator(_by_layer), Field(min_length=1)] = {"combined": "count"}
+    layer: str | None = None
+    directed: bool = False
+    public: bool = False
+    utility: str | None = None
+    censored_below: Annotated[int, Field(ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _layers_in_one_way(self) -> "Flows":
+        if self.layer and len(self.count) > 1:
+            raise refusal("both layer and count give layers", "name one column as count, or remove layer.")
+        return self
+
+
+def _network(written: Any, info: ValidationInfo) -> Network | Flows:
+    by_region = (
+        isinstance(written, dict)
+        and "ties" not in written
+        and any(key in written for key in ("flow", "flows"))
+    )
+    return (Flows if by_region else Network).model_validate(written, context=info.context)
+
+
+class Regions(Table):
+    name: str | None = None
+    x: str | None = None
+    y: str | None = None
+    lat: str | None = None
+    lon: str | None = None
+    parent: str | None = None
+    shapes: File | None = None
+    shape_id: str | None = None
+    merges: File | None = None
+    ignore: Many[Code] = []
+    variables: Many[str] = []
+    controls: Many[str] = []
+    outcome: str | None = None
+    pair_count_over: Annotated[float, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _one_pair_of_coordinates(self) -> "Regions":
+        given = {key for key in ("x", "y", "lat", "lon") if getattr(self, key)}
+        if given not in (set(), {"x", "y"}, {"lat", "lon"}):
+            raise refusal(
+                "the centroids are unclear", "give x and y in metres, or else lat and lon in degrees."
+            )
+        return self
+
+
+class Connectivity(Section):
+    layers: Some[Code] | None = None
+    bins: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    min_distance_km: Annotated[float, Field(ge=0)] = 0
+
+
+class Communities(Section):
+    runs: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
 
 class Outcome(Section):
@@ -206,8 +276,19 @@ class StudyFile(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     preset: Literal["quick", "standard"] = "standard"
     persons: Persons | None = None
-    networks: dict[str, Network] = {}
+    networks: dict[str, Annotated[Network | Flows, PlainValidator(_network)]] = {}
     survey: Survey | None = None
     outcomes: dict[str, Outcome] = {}
     embeddings: Many[Embeddings] = []
     prediction: Prediction = Field(default_factory=Prediction)
+    regions: Regions | None = None
+    connectivity: Connectivity = Field(default_factory=Connectivity)
+    communities: Communities = Field(default_factory=Communities)
+
+    @property
+    def tie_networks(self) -> dict[str, Network]:
+        return {name: network for name, network in self.networks.items() if isinstance(network, Network)}
+
+    @property
+    def flow_networks(self) -> dict[str, Flows]:
+        return {name: network for name, network in self.networks.items() if isinstance(network, Flows)}

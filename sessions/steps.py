@@ -14,7 +14,7 @@ from engine.progress import Progress
 from sessions.digests import digest_of, write_json
 from sessions.store import Result, Workspace
 
-STAGES = ("network", "embed", "dine", "predict", "shap", "utility")
+STAGES = ("network", "embed", "dine", "predict", "shap", "utility", "regions", "connectivity", "communities")
 FACTS = "facts.json"
 KEY_LENGTH = 32
 

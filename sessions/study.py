@@ -12,6 +12,7 @@ from sessions.journal import Journal, Listener
 from sessions.study_file import find_study, read_study
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
 
     from sessions.tables import Tables
@@ -84,12 +85,25 @@ class Study:
 
     def table(self, name: str, *, partial: bool = False) -> "pd.DataFrame":
         """Return a result table. One that is not up to date is refused; `partial` gives its current rows."""
+        return self.results().scan(name, partial=partial).collect().to_pandas()
+
+    def graph(
+        self,
+        network: str | None = None,
+        *,
+        weighting: str = "count",
+        layer: str = "combined",
+        top: int | None = None,
+    ) -> "nx.Graph":
+        """Return a network's regions and their pairs, or the `top` heaviest, with `weighting` as weight."""
         results = self.results()
-        return (results.so_far(name) if partial else results[name]).to_pandas()
+        from sessions.region_graph import region_graph
+
+        return region_graph(results, network, weighting, layer, top)
 
     def findings(self) -> list[str]:
         """Return what the current results say, in plain sentences."""
         results = self.results()
-        from sessions.findings import findings
+        from sessions.findings.summary import findings
 
         return [sentence for sentences in findings(results).values() for sentence in sentences]

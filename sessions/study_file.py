@@ -95,14 +95,26 @@ def _refuse_loose_ends(study: StudyFile, path: Path) -> None:
     if study.outcomes and not (study.persons or study.survey):
         raise InputError(f"{path} has outcomes but no table to read them from.", "add [survey] or [persons].")
     for name, outcome in study.outcomes.items():
-        if not (outcome.covariates or study.networks):
+        if not (outcome.covariates or study.tie_networks):
             raise InputError(
                 f"{path}, outcomes.{name}: nothing to predict it from.", "add covariates or a network."
             )
+    if not study.regions and (
+        study.flow_networks or study.model_fields_set & {"connectivity", "communities"}
+    ):
+        raise InputError(f"{path} compares regions but has no table of them.", "add the section [regions].")
+    tables = [network.persons or study.persons for network in study.tie_networks.values()]
+    if study.regions and not (study.flow_networks or any(table and table.region for table in tables)):
+        raise InputError(
+            f"{path} has regions, but no network that can be placed in them.",
+            'name the column with each person\'s region, as region = "..." under [persons].',
+        )
     for grid in study.embeddings:
-        if not study.networks:
-            raise InputError(f"{path} has embeddings but no network.", "add a section [networks.NAME].")
+        if not study.tie_networks:
+            raise InputError(
+                f"{path} has embeddings but no network of ties.", "add a section [networks.NAME]."
+            )
         for name in grid.networks or ():
-            if name not in study.networks:
-                problem = f'{path}, embeddings.networks: there is no network "{name}".'
-                raise InputError(problem, choose_from(name, study.networks))
+            if name not in study.tie_networks:
+                problem = f'{path}, embeddings.networks: there is no network of ties "{name}".'
+                raise InputError(problem, choose_from(name, study.tie_networks))

@@ -1,7 +1,12 @@
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from town import Ended, write_town
+
+import tiescope
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -20,3 +25,36 @@ def shared():
 def toys():
     """The small invented check tables."""
     return Path(__file__).parent / "toys"
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tiescope", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            tiescope.main()
+        return Ended(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def town(tmp_path):
+    """The path of a small study that has not run."""
+    return write_town(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _finished_town(tmp_path_factory):
+    study = write_town(tmp_path_factory.mktemp("town"))
+    tiescope.open(study).run(progress=False)
+    return study
+
+
+@pytest.fixture
+def finished(_finished_town, tmp_path):
+    """The same after a run, in a copy of its own."""
+    return shutil.copytree(_finished_town.parent, tmp_path / "copy", copy_function=shutil.copy) / "study.toml"

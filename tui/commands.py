@@ -103,7 +103,11 @@ def run(
     study: StudyPath,
     until: Annotated[
         str | None,
-        Option(metavar="STAGE", help="Stop after: network, embed, dine, predict, shap or utility."),
+        Option(
+            metavar="STAGE",
+            help="Stop after: network, embed, dine, predict, shap, utility, regions, connectivity "
+            "or communities.",
+        ),
     ] = None,
     workspace: Workspace = None,
     jobs: Jobs = None,
@@ -130,6 +134,8 @@ def show(
     dimension: Annotated[
         int | None, Option(metavar="D", help="Only this dimension; charts default to the selected one.")
     ] = None,
+    network: Annotated[str | None, Option(metavar="NAME", help="Only this network.")] = None,
+    weighting: Annotated[str | None, Option(metavar="NAME", help="Only count, sci or dsci.")] = None,
     partial: Annotated[
         bool, Option("--partial", help="Of an unfinished table, print the rows that are current.")
     ] = False,
@@ -147,10 +153,31 @@ def show(
     if table is None:
         print_catalogue(tables, form)
         return
-    only = {
-        name: value for name, value in (("outcome", outcome), ("dimension", dimension)) if value is not None
-    }
+    asked = {"outcome": outcome, "dimension": dimension, "network": network, "weighting": weighting}
+    only = {column: value for column, value in asked.items() if value is not None}
     print_table(tables, table, form, only, partial=partial)
+
+
+@app.command()
+def graph(
+    study: StudyPath,
+    out: Annotated[Path, Option("--out", "-o", metavar="OUT", help="A .graphml or .gexf file.")],
+    network: Annotated[str | None, Option(metavar="NAME", help="Needed if the study has several.")] = None,
+    weighting: Annotated[
+        str, Option(metavar="NAME", help="The weight of an edge: count, sci or dsci.")
+    ] = "count",
+    layer: Annotated[str, Option(metavar="NAME", help="One layer, or all together.")] = "combined",
+    top: Annotated[int | None, Option(metavar="N", help="Keep only the N heaviest pairs.")] = None,
+    workspace: Workspace = None,
+) -> None:
+    """Write a network of regions for Gephi, igraph or networkx."""
+    from sessions.region_graph import check_graph_path, write_graph
+    from sessions.study import Study
+
+    check_graph_path(out)
+    regions = Study(study, workspace).graph(network, weighting=weighting, layer=layer, top=top)
+    write_graph(regions, out)
+    print(f"Wrote {len(regions):,} regions and {regions.size():,} pairs to {out}, with no disclosure check.")
 
 
 @app.command()

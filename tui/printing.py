@@ -9,7 +9,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from engine.errors import InputError, choose_from
-from sessions.findings import findings, has_nothing_to_explain
+from sessions.findings.outcomes import has_nothing_to_explain
+from sessions.findings.summary import findings
 from sessions.tables import DESCRIPTIONS, Tables
 from tui.draw.charts import Page, table
 from tui.draw.look import GREY, look_for, plain
@@ -22,7 +23,7 @@ REDIRECTED_WIDTH = 100
 
 
 def print_summary(tables: Tables) -> None:
-    """Print the main charts of each outcome, then the findings."""
+    """Print the main charts, then the findings."""
     console = _console()
     scene = Scene(tables, _page(console), brief=True)
     for outcome in tables.about("outcomes").get_column("outcome", default=[]):
@@ -31,6 +32,9 @@ def print_summary(tables: Tables) -> None:
         ):
             if (rows := tables.about(name, outcome=outcome)).height:
                 _print(console, VIEWS[name](rows, scene))
+    for name in ("similarity", "decay", "communities"):
+        if (rows := tables.about(name)).height:
+            _print(console, VIEWS[name](rows, scene))
     for heading, sentences in findings(tables).items():
         points = Table.grid(padding=(0, 1))
         points.add_column()
@@ -50,7 +54,7 @@ def print_catalogue(tables: Tables, form: Form) -> None:
         (name, "ready" if tables.is_current(name) else "to run", DESCRIPTIONS[name]) for name in tables.names
     ]
     if form in ("csv", "json"):
-        _write(pl.DataFrame(rows, ["table", "state", "holds"], orient="row"), form)
+        _write(pl.LazyFrame(rows, ["table", "state", "holds"], orient="row"), form)
         return
     listing = Table.grid(padding=(0, 2))
     for name, state, holds in rows:
@@ -62,47 +66,46 @@ def print_catalogue(tables: Tables, form: Form) -> None:
 
 def print_table(tables: Tables, name: str, form: Form, only: Mapping[str, object], *, partial: bool) -> None:
     """Print a table's rows that have the values in `only`."""
-    rows = _narrowed(tables.so_far(name) if partial else tables[name], name, only)
+    rows, console = _narrowed(tables.scan(name, partial=partial), name, only), _console()
     if form in ("csv", "json"):
         _write(rows, form)
-    elif rows.height:
-        console = _console()
-        if form == "chart" and name in VIEWS:
-            _print(console, VIEWS[name](rows, Scene(tables, _page(console))))
-            return
-        console.print(table(rows.head(MOST_ROWS), _page(console)))
-        if rows.height > MOST_ROWS:
-            console.print(
-                plain(f"The first {MOST_ROWS} of {rows.height:,} rows; --csv gives them all.", GREY)
-            )
+    elif not (count := rows.select(pl.len()).collect().item()):
+        console.print(plain(f'The table "{name}" has no rows.'))
+    elif form == "chart" and name in VIEWS:
+        _print(console, VIEWS[name](rows.collect(), Scene(tables, _page(console))))
+    else:
+        console.print(table(rows.head(MOST_ROWS).collect(), _page(console)))
+        if count > MOST_ROWS:
+            console.print(plain(f"The first {MOST_ROWS} of {count:,} rows; --csv gives them all.", GREY))
 
 
-def _narrowed(rows: pl.DataFrame, name: str, only: Mapping[str, object]) -> pl.DataFrame:
+def _narrowed(rows: pl.LazyFrame, name: str, only: Mapping[str, object]) -> pl.LazyFrame:
+    """A row with no value in a column belongs to all of its values, and stays."""
     for column, value in only.items():
-        if rows.is_empty():
-            break
-        if column not in rows.columns:
+        if column not in rows.collect_schema():
             raise InputError(f'The table "{name}" has no column "{column}".', f"leave out --{column}.")
-        known = rows[column].drop_nulls().unique().sort()
+        known = rows.select(pl.col(column).drop_nulls().unique().sort()).collect().to_series().to_list()
         if value not in known:
             fix = (
                 f"use {known[0]} to {known[-1]}."
-                if isinstance(value, int)
+                if known and isinstance(value, int)
                 else choose_from(str(value), known)
             )
             raise InputError(f'The table "{name}" has no {column} "{value}".', fix)
-        rows = rows.filter(pl.col(column) == value)
+        rows = rows.filter((pl.col(column) == value) | pl.col(column).is_null())
     return rows
 
 
-def _write(rows: pl.DataFrame, form: Form) -> None:
+def _write(rows: pl.LazyFrame, form: Form) -> None:
     """Write UTF-8 whatever the terminal's code page, so that no label is changed."""
-    text = (
-        rows.with_columns(_as_text(pl.col(pl.String))).write_csv()
-        if form == "csv"
-        else rows.write_json() + "\n"
-    )
-    sys.stdout.buffer.write(text.encode())
+    out = sys.stdout.buffer
+    if form == "json":
+        out.write(rows.collect().write_json().encode() + b"\n")
+        return
+    rows = rows.with_columns(_as_text(pl.col(pl.String)))
+    out.write(rows.clear().collect().write_csv().encode())
+    for block in rows.collect_batches():
+        out.write(block.write_csv(include_header=False).encode())
 
 
 def _as_text(labels: pl.Expr) -> pl.Expr:
@@ -116,7 +119,7 @@ def _console() -> Console:
 
 
 def _page(console: Console) -> Page:
-    return Page(console.width, look_for(console.encoding))
+    return Page(console.width, look_for(console))
 
 
 def _print(console: Console, charts: Iterable[RenderableType]) -> None:

@@ -95,7 +95,7 @@ class NetworkWriter:
         arcs = np.bincount(sets, minlength=len(self._set_arcs))
         arcs[: len(self._set_arcs)] += self._set_arcs
         self._set_arcs = arcs
-        if len(arcs) > np.iinfo(self._sets.dtype).max + 1:
+        if len(arcs) > 256**self._sets.dtype.itemsize:
             self._sets = self._sets.widened(np.uint32)
         self._indptr.append(self._indices.length + np.cumsum(degrees))
         self._indices.append(indices)

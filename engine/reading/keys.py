@@ -47,7 +47,7 @@ def refuse_repeated(rows: pl.DataFrame, columns: Sequence[str], origin: Path | s
         raise InputError(
             f"{origin}: rows {first[ROW][0]} and {again[ROW][0]} have the same key in {listed(columns)}; "
             f"{extra:,} in all repeat an earlier row's.",
-            "keep one row for each person, or name all the columns that together are the key.",
+            "keep one row for each key, or name all the columns that together are the key.",
         )
 
 
@@ -73,6 +73,32 @@ def link(wanted: pl.Series, keys: pl.Series, between: str, *, may_match_nobody: 
     if rows.null_count() == len(rows) and not may_match_nobody:
         raise InputError(f"{between} have no key in common.", "check which columns hold the person keys.")
     return rows
+
+
+def respelled_regions(written: pl.Series, codes: pl.Series) -> pl.Series:
+    """Return region codes as `codes` spells them, where that is beyond doubt: 363 and 0363 are GM0363."""
+
+    def parts(labels: pl.Series) -> pl.DataFrame:
+        loose = _loosely(labels).str.extract_groups(r"^(?<letters>\D*?)0*(?<digits>\d*)$").struct.unnest()
+        return loose.with_columns(
+            pl.col("letters").fill_null(_loosely(labels)), pl.col("digits").fill_null("")
+        )
+
+    by_digits: dict[str, list[tuple[str, str]]] = {}
+    for code, (letters, digits) in zip(codes, parts(codes).iter_rows(), strict=True):
+        by_digits.setdefault(digits, []).append((letters, code))
+    distinct = written.drop_nulls().unique()
+    distinct = distinct.filter(~distinct.is_in(codes.implode()))
+    spellings = {}
+    for label, (letters, digits) in zip(distinct, parts(distinct).iter_rows(), strict=True):
+        alike = [
+            code
+            for others, code in by_digits.get(digits, ())
+            if others == letters or (digits and not (others and letters))
+        ]
+        if len(alike) == 1:
+            spellings[label] = alike[0]
+    return written.replace(spellings)
 
 
 def _loosely(keys: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""A table with a row for each person: its files joined, its columns typed, derived and filtered."""
+"""A table of persons or of regions: its files joined, its columns typed, derived and filtered."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,15 @@ import polars as pl
 from engine.errors import InputError, choose_from
 from engine.reading.columns import Cells, Code, categories, numbers, without
 from engine.reading.files import ROW, TableFile, open_table
-from engine.reading.keys import KEY, as_labels, keys_of, link, refuse_empty, refuse_repeated
+from engine.reading.keys import (
+    KEY,
+    as_labels,
+    keys_of,
+    link,
+    refuse_empty,
+    refuse_repeated,
+    respelled_regions,
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Recipe:
     categorical: Collection[str] = ()
     derive: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
+    of_regions: bool = False
+    """Whether the keys are region codes, which are spelled in several ways, and not persons' keys."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +49,8 @@ class Persons:
     keys: pl.Series
     variables: dict[str, pl.Series]
     codes: dict[str, pl.Series]
-    rows_read: int
-    """Before `where`."""
+    dropped: pl.Series
+    """The keys of the rows that `where` took out."""
 
 
 class PersonTable:
@@ -80,6 +90,8 @@ class PersonTable:
         self, variables: Sequence[str], codes: Sequence[str] = (), *, empty_keys: bool = False
     ) -> Persons:
         """Read `variables` as numbers or categories, and `codes` as labels whatever they look like."""
+        for name in (*variables, *codes):
+            self.require(name, self.recipe.section)
         formulas = [*self._derived.values(), *([] if self._where is None else [self._where])]
         used = [*variables, *codes, *(name for formula in formulas for name in formula.meta.root_names())]
         rows, cells = self._cells(
@@ -89,19 +101,19 @@ class PersonTable:
             values = self._evaluate(formula, f"derive.{name}", rows, cells, codes).alias(name)
             origin = f"{self.files[0].path} (derived)"
             cells[name] = Cells(without(values, self.recipe.missing.get(name, ())), rows[ROW], origin)
-        order = rows[KEY].arg_sort()
+        order, dropped = rows[KEY].arg_sort(), rows[KEY].clear()
         if self._where is not None:
             keep = self._evaluate(self._where, "where", rows, cells, codes)
             if keep.dtype != pl.Boolean or not keep.any():
                 raise InputError(
                     f"{self.recipe.section}.where holds for no row.", 'write a test, such as "age >= 18".'
                 )
-            order = order.filter(keep.gather(order))
+            order, dropped = order.filter(keep.gather(order)), rows[KEY].filter(~keep.fill_null(False))
         return Persons(
             rows[KEY].gather(order),
             {name: self._variable(cells[name].at(order)) for name in variables},
             {name: self._labels(cells[name].at(order)) for name in codes},
-            rows.height,
+            dropped,
         )
 
     def _cells(self, names: Sequence[str], empty_keys: bool) -> tuple[pl.DataFrame, dict[str, Cells]]:
@@ -110,6 +122,9 @@ class PersonTable:
             own = [name for name in names if self._file_with(name) is file]
             rows = file.read(list(dict.fromkeys([*source.id, *own])))
             rows = rows.with_columns(keys_of(rows, source.id, file.path))
+            if self.recipe.of_regions:
+                known = keys.get_column(KEY, default=rows[KEY].clear())
+                rows = rows.with_columns(respelled_regions(as_labels(rows[KEY]), known))
             if not empty_keys:
                 refuse_empty(rows[KEY], rows, source.id, file.path)
             refuse_repeated(rows, source.id, file.path)

@@ -8,12 +8,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
 from engine.errors import InputError
 
-UNPACKERS: dict[str, Callable[[BufferedIOBase], BufferedIOBase]] = {
+UNPACKERS: dict[str, Callable[[BinaryIO], BufferedIOBase]] = {
     ".gz": lambda packed: gzip.GzipFile(fileobj=packed),
     ".bz2": bz2.BZ2File,
     ".xz": lzma.LZMAFile,
@@ -64,7 +65,8 @@ def _utf8_chunks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
     decoder = None
     try:
         with path.open("rb") as packed:
-            stream = UNPACKERS.get(path.suffix.lower(), lambda plain: plain)(packed)
+            unpack = UNPACKERS.get(path.suffix.lower())
+            stream = unpack(packed) if unpack else packed
             while chunk := stream.read(size):
                 # ASCII reads the same in UTF-8 and Latin-1, so the first other bytes tell which it is.
                 if decoder is None and not chunk.isascii():

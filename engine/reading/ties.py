@@ -10,6 +10,7 @@ from engine.errors import InputError
 from engine.progress import Progress, silent
 from engine.reading.files import open_table
 from engine.reading.keys import keys_of, refuse_empty
+from engine.reading.text import UNPACKERS
 
 USUAL_RELATION_COLUMNS = ("relation", "type")
 
@@ -33,7 +34,7 @@ class TieColumns:
 
 def relation_named_after(path: Path) -> str:
     """Return the relation of a file without a relation column: `school.csv.gz` gives `school`."""
-    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.stem
+    return Path(path.stem).stem if path.suffix.lower() in UNPACKERS else path.stem
 
 
 def records_of(rows: pl.DataFrame, columns: TieColumns, origin: Path | str, otherwise: str) -> Records:

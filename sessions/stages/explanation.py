@@ -1,7 +1,7 @@
 """Choosing the model to explain, its SHAP values, and the edge utility of its embedding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import polars as pl
 
@@ -20,13 +20,20 @@ from sessions.stages.prediction import (
     Scored,
 )
 from sessions.stages.respondents import GROUPS
-from sessions.steps import FACTS, Job, Output, Plan, task
+from sessions.steps import FACTS, Job, Output, Plan, Step, task
 
 STRENGTH = "strength.npy"
 UTILITY_TABLES = ("utility", "utility_histogram", "utility_deciles")
 EXPLAINED_ESTIMATORS = ("linear", "xgb")
 FEW_VALUES = 12
 """A numeric attribute with at most this many values is also broken down by value."""
+
+
+@dataclass(frozen=True)
+class Explained:
+    embedding: Embedding
+    shap: Step
+    """The step that selects the dimension."""
 
 
 @task("shap", version=1, tables=["explained"], decides=True)
@@ -75,8 +82,8 @@ def explain_model(job: Job, *, model: Model, about: Output, select: bool, seed: 
     if select:
         row = asdict(found.selected) if found.selected else {}
         dimension = int(row.pop("feature").removeprefix(DIMENSION)) if row else None
-        schema = {"dimension": pl.Int64, "direction": pl.Int64, "importance": pl.Float64}
-        schema |= {"shuffled_importance": pl.Float64, "outranks_shuffled": pl.Boolean}
+        schema = {"dimension": int, "direction": int, "importance": float}
+        schema |= {"shuffled_importance": float, "outranks_shuffled": bool}
         selected = pl.DataFrame([{"dimension": dimension, **row}], schema=schema)
         job.table(
             "selected",
@@ -139,18 +146,19 @@ def break_down_strength(
 
 def plan_explanation(
     plan: Plan, study: StudyFile, people: People, predictions: Predictions, embeddings: Sequence[Embedding]
-) -> None:
+) -> dict[str, Explained | None]:
+    """Return the outcome's explained embedding, None while it is not chosen, or nothing if it gets none."""
     outcome, models = predictions.outcome, predictions.models
+    name, has_embedding = outcome.name, any(cell.dine for cell in models)
     if not any(cell.estimator in EXPLAINED_ESTIMATORS for cell in models):
-        return
-    choice = plan.add(
-        f"choose {outcome.name}", choose_model(scored=predictions.scored), {"outcome": outcome.name}
-    )
+        return {}
+    choice = plan.add(f"choose {name}", choose_model(scored=predictions.scored), {"outcome": name})
     if not choice.result:
-        plan.expect(f"explain {outcome.name}", explain_model)
-        if any(cell.dine for cell in models):
-            plan.expect(f"utility {outcome.name}", name_relations, break_down_strength)
-        return
+        plan.expect(f"explain {name}", explain_model)
+        if not has_embedding:
+            return {}
+        plan.expect(f"utility for {name}", name_relations, break_down_strength)
+        return {name: None}
 
     best = Cell(**choice.output(FACTS).facts())
     siblings = [Cell("covariates", best.estimator)] + [
@@ -158,14 +166,17 @@ def plan_explanation(
         for feature_set in ("embeddings", "embeddings_covariates")
         for dine in (False, True)
     ]
+    steps, about = {}, outcome.respondents.output(FACTS, GROUPS)
     for cell in (cell for cell in siblings if cell in models):
-        about = outcome.respondents.output(FACTS, GROUPS)
         call = explain_model(
-            model=models[cell], about=about, select=cell == best and bool(cell.dine), seed=study.seed
+            model=models[cell], about=about, select=has_embedding and cell == best, seed=study.seed
         )
-        plan.add(f"explain {outcome.name}: {cell.name}", call, cell.labels(outcome.name))
-    for embedding in (embedding for embedding in embeddings if embedding.name == best.embedding):
-        _plan_utility(plan, study, people, outcome.name, embedding)
+        steps[cell] = plan.add(f"explain {name}: {cell.name}", call, cell.labels(name))
+    if not has_embedding:
+        return {}
+    embedding = next(embedding for embedding in embeddings if embedding.name == best.embedding)
+    _plan_utility(plan, study, people, name, embedding)
+    return {name: Explained(embedding, steps[best])}
 
 
 def _plan_utility(plan: Plan, study: StudyFile, people: People, outcome: str, embedding: Embedding) -> None:

@@ -163,17 +163,21 @@ def _columns(network: sections.Network) -> TieColumns:
 
 
 def check_networks(study: StudyFile) -> None:
-    for name, network in study.networks.items():
+    for name, network in study.tie_networks.items():
         TieFiles(network.ties, _columns(network), f"networks.{name}.")
 
 
-def plan_networks(plan: Plan, study: StudyFile, persons: Step | None) -> list[Network]:
-    tables = {
+def plan_own_persons(plan: Plan, study: StudyFile, persons: Step | None) -> dict[str, Step | None]:
+    """Return, by network, the step that reads its table of persons."""
+    return {
         name: plan_persons(plan, written.persons, f"networks.{name}.persons") if written.persons else persons
-        for name, written in study.networks.items()
+        for name, written in study.tie_networks.items()
     }
+
+
+def plan_networks(plan: Plan, study: StudyFile, tables: Mapping[str, Step | None]) -> list[Network]:
     networks = []
-    for name, written in study.networks.items():
+    for name, written in study.tie_networks.items():
         file_names = [] if written.relation else [relation_named_after(path) for path in written.ties]
         call = import_ties(paths=written.ties, file_names=file_names, columns=_columns(written))
         network = Network(name, written, plan.add(f"import {name}", call), tables[name])

@@ -90,7 +90,8 @@ def _store(job: Job, persons: Persons, recipe: Recipe, stage: str) -> None:
     for name, column in persons.codes.items():
         job.save(codes_file(name), column.to_frame())
     job.facts(
-        counts={stage: persons.rows_read} | ({"kept by where": len(persons.keys)} if recipe.where else {})
+        counts={stage: len(persons.keys) + len(persons.dropped)}
+        | ({"kept by where": len(persons.keys)} if recipe.where else {})
     )
 
 
@@ -117,6 +118,7 @@ def recipe_of(table: sections.Table, section: str) -> Recipe:
         [*table.categorical, *region],
         table.derive,
         table.where,
+        isinstance(table, sections.Regions),
     )
 
 
@@ -175,7 +177,7 @@ def check_people(study: StudyFile) -> None:
                     file.require(name, f"survey.link.{side}")
     if study.persons:
         tables.append(_checked_persons(study.persons, "persons", wanted))
-    for name, network in study.networks.items():
+    for name, network in study.tie_networks.items():
         if network.persons:
             _checked_persons(network.persons, f"networks.{name}.persons", [])
 
@@ -189,8 +191,9 @@ def check_people(study: StudyFile) -> None:
                     raise InputError(
                         f'There is no column "{column}" in {files} ({setting}).', choose_from(column, known)
                     )
-            for section in filter(None, (study.persons, study.survey)):
-                _refuse_keys(section, columns, setting)
+            for section in (study.persons, study.survey):
+                if section:
+                    _refuse_keys(section, columns, setting)
         if folded(outcome.column) in map(folded, outcome.covariates):
             raise InputError(
                 f"outcomes.{name}: the outcome is among its own covariates.", "remove it from them."

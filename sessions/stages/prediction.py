@@ -163,8 +163,8 @@ def judge(job: Job, *, scored: Sequence[Scored]) -> None:
         )
 
     for a, b in COMPARISONS:
-        sides = ([cell for cell in scores if cell.feature_set == name] for name in (a, b))
-        compare(Cell(a, BEST, BEST), *sides, against=b)
+        side_a, side_b = ([cell for cell in scores if cell.feature_set == name] for name in (a, b))
+        compare(Cell(a, BEST, BEST), side_a, side_b, b)
     for a, b in COMPARISONS:
         for cell in (cell for cell in scores if cell.feature_set == a):
             other = replace(cell, feature_set=b, embedding=None, dine=None)

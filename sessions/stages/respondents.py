@@ -228,7 +228,7 @@ def _household_column(study: StudyFile) -> str | None:
 
 
 def _needs_ties(study: StudyFile) -> bool:
-    return bool(study.networks) and not (study.persons and _household_column(study))
+    return bool(study.tie_networks) and not (study.persons and _household_column(study))
 
 
 def plan_early_outcomes(plan: Plan, study: StudyFile, people: People) -> None:

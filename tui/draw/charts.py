@@ -1,6 +1,6 @@
 """A chart of labelled rows, and a plain table."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,10 +9,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tui.draw.look import GREY, Look, plain
+from tui.draw.look import GREY, SKY, Look, plain
 from tui.draw.tracks import Scale, axis
 
-GAP = 2
+GAP, CELL = 2, 7
 NARROWEST_TRACK, WIDEST_TRACK = 16, 64
 
 
@@ -65,6 +65,30 @@ def chart(
     return Group(plain(title, "bold"), *body, foot, *([plain(key, GREY)] if key else []))
 
 
+def grid(
+    title: str, cells: Mapping[tuple[str, str], float | None], page: Page, key: str, order: Sequence[str] = ()
+) -> RenderableType:
+    """Return values of at most 1 by row and column, each after a shade for its size."""
+    rows, columns = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
+    ramp, width = page.look.ramp, max(plain(name).cell_len for name in (*rows, *order))
+
+    def cell(place: tuple[str, str]) -> Text:
+        if (value := cells.get(place)) is None:
+            return Text(("-" if place in cells else "").rjust(CELL))
+        shade = ramp[max(0, min(len(ramp) - 1, int(value * len(ramp))))]
+        return Text.assemble(" ", (shade, SKY), f"{value:5.2f}")
+
+    lines, across = [], max(1, (page.width - width) // CELL)
+    for start in range(0, len(columns), across):
+        shown = columns[start : start + across]
+        lines.append(Text(" " * width + "".join(name.rjust(CELL) for name in shown), GREY))
+        lines += [
+            Text.assemble(_fitted(plain(name), width, page.look), *(cell((name, column)) for column in shown))
+            for name in order or rows
+        ]
+    return Group(plain(title, "bold"), *lines, plain(key, GREY))
+
+
 def figure(value: object) -> str:
     if value is None:
         return ""
@@ -90,12 +114,12 @@ def table(rows: pl.DataFrame, page: Page) -> RenderableType:
                 pairs.add_row(name, cell)
             pairs.add_row()
         return pairs
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    whole = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
     for name, dtype in rows.schema.items():
-        grid.add_column(name, justify="right" if dtype.is_numeric() else "left")
+        whole.add_column(name, justify="right" if dtype.is_numeric() else "left")
     for row in cells:
-        grid.add_row(*row)
-    return grid
+        whole.add_row(*row)
+    return whole
 
 
 def _fitted(text: Text, width: int, look: Look) -> Text:

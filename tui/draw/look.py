@@ -1,12 +1,17 @@
 """Glyphs and colours. Colour never carries a meaning alone."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rich.console import Console
 from rich.text import Text
 
 # Okabe-Ito, which colour-blind readers can tell apart.
 SKY, ORANGE, GREEN, PURPLE, VERMILION, GREY = "#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "grey58"
+SERIES = (SKY, ORANGE, GREEN, PURPLE)
+CATEGORIES = (*SERIES, "#F0E442", "#0072B2", VERMILION, "#BBBBBB")
+DIVERGING = ("#0072B2", "#8EC6E6", "#D0D0D0", "#F2C266", "#D55E00")
+BACKDROP = ("grey15", "grey19", "grey23", "grey30", "grey37")
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -23,14 +28,22 @@ class Look:
     shade: str
     zero: str
     more: str
+    ramp: str
+    """Five shades, from light to full."""
+    markers: str
+    braille: bool
+    colour: bool = False
+    """Whether maps may rely on 256 colours or more."""
 
 
-UNICODE = Look("▏▎▍▌▋▊▉█", "▁▂▃▄▅▆▇█", "○•●×", "─", "├┤", "░", "│", "…")  # noqa: RUF001
-ASCII = Look("   #####", "..::**##", "o+*x", "-", "[]", ":", "|", "~")
+UNICODE = Look("▏▎▍▌▋▊▉█", "▁▂▃▄▅▆▇█", "○•●×", "─", "├┤", "░", "│", "…", "·░▒▓█", "●○◆□", braille=True)  # noqa: RUF001
+ASCII = Look("   #####", "..::**##", "o+*x", "-", "[]", ":", "|", "~", ".:+*#", "*ox+", braille=False)
 
 
-def look_for(encoding: str) -> Look:
-    return UNICODE if encoding.lower().startswith("utf") else ASCII
+def look_for(console: Console) -> Look:
+    if not console.encoding.startswith("utf"):
+        return ASCII
+    return replace(UNICODE, colour=console.color_system in ("256", "truecolor") and not console.no_color)
 
 
 def plain(value: object, style: str = "") -> Text:

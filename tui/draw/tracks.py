@@ -66,6 +66,16 @@ def bar(value: float, scale: Scale, look: Look) -> Text:
     return Text((look.bar[-1] * full + (look.bar[eighths - 1] if eighths else "")).ljust(scale.width), SKY)
 
 
+def signed_bar(value: float | None, scale: Scale, look: Look) -> Text:
+    """Return a bar from 0 to either side."""
+    track = Track(scale, look)
+    return (
+        (track.span(min(value, 0), max(value, 0), look.bar[-1], signed_colour(value)) if value else track)
+        .reference()
+        .text()
+    )
+
+
 def interval(middle: float, low: float, high: float, scale: Scale, look: Look, style: str = SKY) -> Text:
     track = Track(scale, look).span(low, high, look.line, style).reference()
     return (

@@ -1,6 +1,6 @@
 """Which view draws which table."""
 
-from tui.views import explanation, network, prediction
+from tui.views import communities, connectivity, explanation, network, prediction, regions
 from tui.views.view import View
 
 VIEWS: dict[str, View] = {
@@ -16,4 +16,15 @@ VIEWS: dict[str, View] = {
     "utility_histogram": explanation.utility_histogram,
     "strength": explanation.strength,
     "strength_correlations": explanation.strength_correlations,
+    "region_strength": regions.strength,
+    "region_correlations": regions.correlations,
+    "region_pair_extremes": regions.extremes,
+    "similarity": connectivity.similarity,
+    "similarity_by_distance": connectivity.similarity_by_distance,
+    "similarity_scatter": connectivity.scatter,
+    "decay": connectivity.decay,
+    "decay_bins": connectivity.decay,
+    "heaviest_pairs": connectivity.heaviest,
+    "communities": communities.communities,
+    "ami": communities.ami,
 }

@@ -6,12 +6,12 @@ from functools import partial
 import polars as pl
 from rich.console import RenderableType
 
-from sessions.findings import ESTIMATORS, has_nothing_to_explain, higher
+from sessions.findings.outcomes import ESTIMATORS, explains_something, higher
+from sessions.tables import Row
 from tui.draw.charts import Line, chart
-from tui.draw.look import GREY
-from tui.draw.tracks import box, dots, histogram, interval, signed_colour
+from tui.draw.tracks import box, dots, histogram, signed_bar
 from tui.views.network import relation_labels
-from tui.views.view import Charts, Row, Scene, groups
+from tui.views.view import Charts, Scene, groups
 
 MODEL = ("outcome", "embedding", "dine", "feature_set")
 TOP = 10
@@ -58,7 +58,7 @@ def importance(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 
 def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
-    for title, meaning, part in _by_dimension(rows, scene):
+    for title, meaning, part in by_dimension(rows, scene):
         members = part.with_columns(pl.col("mean", "sd") * PER_MILLE).sort(
             "mean", descending=True, nulls_last=True
         )
@@ -73,7 +73,7 @@ def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 
 def utility_histogram(rows: pl.DataFrame, scene: Scene) -> Charts:
-    for title, meaning, part in _by_dimension(rows, scene):
+    for title, meaning, part in by_dimension(rows, scene):
         part = part.with_columns(pl.col("lower", "upper") * PER_MILLE)
         lines = [
             Line(
@@ -103,7 +103,7 @@ def utility_histogram(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 
 def strength(rows: pl.DataFrame, scene: Scene) -> Charts:
-    for title, meaning, part in _by_dimension(rows, scene):
+    for title, meaning, part in by_dimension(rows, scene):
         for first, levels in groups(part, "attribute"):
             cut = (
                 f" The first {MOST_LEVELS} of {len(levels):,} levels are drawn."
@@ -117,37 +117,29 @@ def strength(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 
 def strength_correlations(rows: pl.DataFrame, scene: Scene) -> Charts:
-    for title, meaning, part in _by_dimension(rows, scene):
+    for title, meaning, part in by_dimension(rows, scene):
         lines = [
             Line(
                 [row["attribute"]],
-                partial(
-                    interval,
-                    r,
-                    min(r, 0),
-                    max(r, 0),
-                    look=scene.page.look,
-                    style=signed_colour(r) if r else GREY,
-                ),
-                [f"{r:+.3f}", f"{row['persons']:,}"],
+                partial(signed_bar, row["r"], look=scene.page.look),
+                ["-" if row["r"] is None else f"{row['r']:+.3f}", f"{row['persons']:,}"],
             )
             for row in part.iter_rows(named=True)
-            if (r := row["r"]) is not None
         ]
         heading = f"Correlation with person strength: {title}"
         yield chart(heading, lines, ["r", "persons"], scene.page, covers=[-1, 1], reference=0, key=meaning)
 
 
-def _by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, pl.DataFrame]]:
+def by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, pl.DataFrame]]:
     """Yield for each outcome a title, what the sign means, and the rows of its only or selected dimension."""
     for part in rows.partition_by("outcome", maintain_order=True):
         name, dimension = part["outcome"][0], part["dimension"][0]
-        selected = next(scene.tables.about("selected", outcome=name).iter_rows(named=True), {})
+        selected = next(iter(scene.tables.rows("selected", outcome=name)), {})
         if part["dimension"].n_unique() > 1 and selected.get("dimension") is not None:
             dimension = selected["dimension"]
         if dimension != selected.get("dimension"):
             meaning = "This is not the selected dimension."
-        elif has_nothing_to_explain(scene.tables, name) or not selected["outranks_shuffled"]:
+        elif not explains_something(scene.tables, name):
             meaning = "This dimension is noise: it says nothing about the outcome."
         else:
             outcome = scene.tables.about("outcomes", outcome=name).row(0, named=True)

@@ -5,9 +5,10 @@ from functools import partial
 
 import polars as pl
 
+from sessions.tables import Row
 from tui.draw.charts import Line, chart
 from tui.draw.tracks import bar
-from tui.views.view import Charts, Row, Scene, View, groups
+from tui.views.view import Charts, Scene, View, groups
 
 
 def _bars(title: str, by: str, labels: Callable[[Row], Sequence[object]], count: str, key: str = "") -> View:

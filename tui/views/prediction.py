@@ -4,12 +4,13 @@ from functools import partial
 
 import polars as pl
 
-from sessions.findings import ESTIMATORS, METRICS
+from sessions.findings.outcomes import ESTIMATORS, METRICS
 from sessions.stages.prediction import BEST
+from sessions.tables import Row
 from tui.draw.charts import Line, chart
 from tui.draw.look import GREEN, GREY, ORANGE, PURPLE, SKY
 from tui.draw.tracks import interval
-from tui.views.view import Charts, Row, Scene, groups
+from tui.views.view import Charts, Scene, groups
 
 FEATURE_SETS = {
     "covariates": "covariates",
@@ -79,7 +80,7 @@ def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
                 ),
                 [
                     f"{row['difference']:+.3f}",
-                    {"no clear difference": "unclear"}.get(row["verdict"], row["verdict"]),
+                    row["verdict"].replace("no clear difference", "unclear"),
                 ],
             )
             for row in members

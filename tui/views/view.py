@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 from rich.console import RenderableType
 
-from sessions.tables import Tables
+from sessions.tables import Row, Tables
 from tui.draw.charts import Page
 
-Row = dict[str, Any]
 Charts = Iterator[RenderableType]
 
 

@@ -1,14 +1,11 @@
-"""What the result tables say, in plain sentences. A claim needs a paired interval that excludes 0."""
+"""Findings on an outcome. A claim needs a paired interval that excludes 0."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import polars as pl
 
 from sessions.stages.prediction import BEST
-from sessions.tables import Tables
-
-Row = Mapping[str, Any]
+from sessions.tables import Row, Tables
 
 METRICS = {"macro_auc": "macro AUC", "weighted_auc": "weighted AUC", "r2": "R2"}
 ESTIMATORS = {"linear": "linear", "knn": "kNN", "xgb": "XGBoost"}
@@ -27,14 +24,6 @@ GAINS = {
 """By whether they beat the covariates, and the covariates with the region."""
 
 
-def findings(tables: Tables) -> dict[str, list[str]]:
-    """Return sentences by heading: the networks, then each outcome."""
-    found = {"Networks": [*_networks(tables), *_dine_warnings(tables)]}
-    for outcome in tables.about("outcomes").iter_rows(named=True):
-        found[f"Outcome {outcome['outcome']}"] = list(_outcome(tables, outcome))
-    return {heading: sentences for heading, sentences in found.items() if sentences}
-
-
 def headline_verdicts(tables: Tables, outcome: str) -> dict[tuple[str, str], Row]:
     """Return, by the two sides, the verdicts that take each side's best cell in each fold."""
     rows = tables.about("verdicts", outcome=outcome, estimator=BEST)
@@ -47,33 +36,19 @@ def has_nothing_to_explain(tables: Tables, outcome: str) -> bool:
     return test is not None and test["verdict"] != "better"
 
 
+def explains_something(tables: Tables, outcome: str) -> bool:
+    """Return whether the outcome's selected dimension is more than noise."""
+    outranks = any(row["outranks_shuffled"] for row in tables.rows("selected", outcome=outcome))
+    return outranks and not has_nothing_to_explain(tables, outcome)
+
+
 def higher(outcome: Row, direction: int) -> str:
     """Return what a direction means for the outcome, such as: a lower chance of vote = "populist"."""
     what = f'chance of {outcome["column"]} = "{outcome["focus"]}"' if outcome["focus"] else outcome["column"]
     return f"a {'higher' if direction > 0 else 'lower'} {what}"
 
 
-def _networks(tables: Tables) -> Iterator[str]:
-    for row in tables.about("networks").iter_rows(named=True):
-        alone = f", {row['isolated']:,} of them without a tie," if row["isolated"] else ""
-        yield f"{row['network']} has {row['persons']:,} persons{alone} and {row['ties']:,} ties."
-        if row["unlisted"]:
-            yield (
-                f"{row['unlisted']:,} persons in its ties are not in the table of persons: they stay in the "
-                "network, but not in results by attribute."
-            )
-
-
-def _dine_warnings(tables: Tables) -> Iterator[str]:
-    for row in tables.about("dine").iter_rows(named=True):
-        name = row["embedding"]
-        if row["reconstruction"] > row["variance"] / 2:
-            yield f"Take care: DINE lost over half the variance of {name}; more walks may help."
-        if row["constant_dimensions"]:
-            yield f"Take care: DINE left {row['constant_dimensions']} dimensions of {name} constant."
-
-
-def _outcome(tables: Tables, outcome: Row) -> Iterator[str]:
+def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
     name = outcome["outcome"]
     verdicts = headline_verdicts(tables, name)
     alone, covariates = verdicts.get(("embeddings", "chance")), verdicts.get(("covariates", "chance"))
@@ -106,7 +81,8 @@ def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[st
     if plain and place:
         yield GAINS[_wins(plain), _wins(place)].format(baseline)
     elif only := plain or place:
-        yield f"Embeddings {'beat' if _wins(only) else 'do not beat'} {'the covariates' if plain else baseline}."
+        rival = "the covariates" if plain else baseline
+        yield f"Embeddings {'beat' if _wins(only) else 'do not beat'} {rival}."
     subject = "Embeddings with covariates" if plain else "Embeddings"
     for row, other in ((plain, "the covariates alone"), (place, baseline)):
         if row:
@@ -123,7 +99,7 @@ def _evidence(row: Row) -> str:
 def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
     if "explained" not in tables.names:
         yield "No model is explained: SHAP values need the linear or the XGBoost estimator."
-    for model in tables.about("explained", outcome=outcome).iter_rows(named=True):
+    for model in tables.rows("explained", outcome=outcome):
         cell = {key: model[key] for key in ("outcome", "embedding", "dine", "feature_set")}
         if (importance := tables.about("importance", **cell)).is_empty():
             continue
@@ -138,7 +114,7 @@ def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
 
 
 def _ties(tables: Tables, outcome: Row) -> Iterator[str]:
-    for selected in tables.about("selected", outcome=outcome["outcome"]).iter_rows(named=True):
+    for selected in tables.rows("selected", outcome=outcome["outcome"]):
         dimension, direction = selected["dimension"], selected["direction"]
         if dimension is None:
             yield "That model uses no dimension of the embedding, so it says nothing about kinds of ties."
@@ -179,7 +155,7 @@ def _basis(tables: Tables, outcome: Row) -> Iterator[str]:
         f"This rests on {outcome['persons']:,} of the {first['persons']:,} persons {first['stage']}, "
         f"{households}."
     )
-    for row in tables.about("coverage", outcome=outcome["outcome"]).iter_rows(named=True):
+    for row in tables.rows("coverage", outcome=outcome["outcome"]):
         if 0 < row["with_ties"] < row["persons"]:
             without = row["persons"] - row["with_ties"]
             yield f"Of those, {without:,} without a tie in {row['network']} are kept, with no embedding."

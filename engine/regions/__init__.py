@@ -1,0 +1,1 @@
+"""Networks by region: aggregation, connectivity, and utility on the map."""

@@ -1,0 +1,1 @@
+"""What the result tables say, in plain sentences."""

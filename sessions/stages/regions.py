@@ -1,0 +1,352 @@
+"""The table of regions, and each network as counts between them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.reading.keys import as_labels, rows_of
+from engine.reading.persons import PersonTable, Recipe
+from engine.regions.codes import COMBINED, MOST_REGIONS, RegionCodes, read_merges
+from engine.regions.flow_table import FlowTable
+from sessions import sections
+from sessions.sections import StudyFile
+from sessions.stages.networks import TIES, Layers, Network, layers_of
+from sessions.stages.people import KEYS, codes_file, recipe_of, variable_file
+from sessions.steps import FACTS, Job, Output, Plan, Step, task
+
+if TYPE_CHECKING:
+    from engine.arrays import Floats, PersonIds
+
+NAMES, CENTROIDS, PARENTS, CODES = "names.parquet", "centroids.parquet", "parents.parquet", FACTS
+HOMES, POPULATION = "homes.npy", "population.npy"
+COUNTS, ABSENT, GAMMA = "counts.npy", "absent.npy", "gamma.npy"
+MOST_CELLS = 250_000_000
+NAMED_FROM_PERSONS = 10
+
+
+@dataclass(frozen=True)
+class Geography:
+    """The columns of the table of regions, by their role."""
+
+    name: str | None
+    parent: str | None
+    east: str | None
+    north: str | None
+    in_degrees: bool
+    outcome: str | None
+    statistics: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A network by region. Its step stores COUNTS, whose layers FACTS names, and POPULATION."""
+
+    name: str
+    step: Step
+    homes: Step | None = None
+    """For a network of ties: the step that gives the region of each row in its table of persons."""
+
+
+@task("network", version=1, libraries=["polars"], tables=["regions", "region_shapes"])
+def read_regions(
+    job: Job,
+    *,
+    recipe: Recipe,
+    geography: Geography,
+    shapes: Path | None,
+    shape_id: str | None,
+    merges: Path | None,
+    ignore: Sequence[str],
+) -> None:
+    from engine.regions.shapes import read_shapes
+
+    path, in_degrees = recipe.sources[0].path, geography.in_degrees
+    labels = [column for column in (geography.name, geography.parent) if column]
+    numbers = [column for column in (geography.east, geography.north, *geography.statistics) if column]
+    read = PersonTable(recipe, [*labels, *numbers]).read(numbers, labels)
+    codes = read.keys.alias("region")
+    if len(codes) > MOST_REGIONS:
+        raise InputError(
+            f"{path} has {len(codes):,} regions; the limit is {MOST_REGIONS:,}.",
+            "use larger regions, or keep a part of the country with regions.where.",
+        )
+    for column, values in read.variables.items():
+        if not values.dtype.is_numeric():
+            raise InputError(f'regions: column "{column}" holds text or codes.', "name a column of numbers.")
+        job.save(variable_file(column), values.to_frame())
+
+    nothing = pl.repeat(None, len(codes), dtype=pl.Float64, eager=True)
+    centroids = pl.DataFrame({"x": nothing, "y": nothing})
+    if shapes:
+        drawn = read_shapes(shapes, codes, shape_id)
+        job.table("region_shapes", drawn.outlines)
+    if geography.east and geography.north:
+        centroids = pl.DataFrame({"x": read.variables[geography.east], "y": read.variables[geography.north]})
+        if in_degrees and centroids.filter((pl.col("x").abs() > 360) | (pl.col("y").abs() > 90)).height:
+            raise InputError(
+                "regions.lat and regions.lon are not degrees.", "name columns in metres as x and y."
+            )
+    elif shapes:
+        places = rows_of(codes, drawn.centroids["region"])
+        centroids, in_degrees = drawn.centroids.select(pl.col("x", "y").gather(places)), drawn.in_degrees
+
+    names = codes.to_frame().with_columns(
+        name=read.codes[geography.name].cast(pl.String) if geography.name else codes
+    )
+    names = names.with_columns(pl.col("name").fill_null(pl.col("region")))
+    parents = (read.codes[geography.parent] if geography.parent else nothing).cast(pl.String).alias("parent")
+    job.save(NAMES, names)
+    job.save(PARENTS, parents.to_frame())
+    job.save(CENTROIDS, centroids := centroids.with_columns(in_degrees=in_degrees))
+    ignored = [*as_labels(pl.Series(ignore, dtype=pl.String)), *read.dropped]
+    job.facts(**asdict(RegionCodes(codes.to_list(), read_merges(merges, codes) if merges else {}, ignored)))
+    outcome = read.variables[geography.outcome] if geography.outcome else nothing
+    named = {
+        "outcome_column": pl.lit(geography.outcome, pl.String),
+        "parent_column": pl.lit(geography.parent, pl.String),
+    }
+    job.table("regions", names.with_columns(parents, *centroids, outcome_value=outcome, **named))
+
+
+@task("network", version=1)
+def place_persons(job: Job, *, persons: Output, column: str, regions: Output, origin: str) -> None:
+    import numpy as np
+
+    codes = RegionCodes(**regions.facts())
+    written = persons.frame(codes_file(column)).to_series()
+    homes = (
+        codes.numbers(written, origin, named_from=NAMED_FROM_PERSONS).fill_null(-1).cast(pl.Int32).to_numpy()
+    )
+    np.save(job.folder / HOMES, homes)
+    np.save(
+        job.folder / POPULATION, np.bincount(homes[homes >= 0], minlength=len(codes.codes)).astype(np.float64)
+    )
+
+
+def homes_in(ties: Output, persons: Output, homes: Output) -> "PersonIds":
+    """Return the region of each person of a stored network, or -1."""
+    import numpy as np
+
+    rows = rows_of(ties.frame(KEYS)["key"], persons.frame(KEYS)["key"]).fill_null(-1).to_numpy()
+    return np.asarray(np.append(np.load(homes.path(HOMES)), -1)[rows], np.int32)
+
+
+@task("regions", version=1, tables=["region_networks"])
+def aggregate_ties(
+    job: Job,
+    *,
+    name: str,
+    ties: Output,
+    persons: Output,
+    homes: Output,
+    layers: Layers,
+    chosen: Sequence[str],
+) -> None:
+    import numpy as np
+
+    from engine.network.store import open_network
+    from engine.regions.aggregation import count_ties
+
+    network, population = open_network(ties.folder), np.load(homes.path(POPULATION))
+    members = layers_of(network.relations, layers, f"networks.{name}")
+    if COMBINED in members:
+        raise InputError(
+            f'Network "{name}" has a layer "{COMBINED}", the name of all together.', "rename it."
+        )
+    kept = _chosen(list(members), chosen)
+    apart = kept if len(kept) > 1 else []
+    relations = [[r for layer in kept for r in members[layer]], *(members[layer] for layer in apart)]
+    counts = _empty_counts(job, name, len(relations), len(population))
+    count_ties(
+        network, homes_in(ties, persons, homes), relations, counts, jobs=job.cores, progress=job.progress
+    )
+    placed = counts[0].sum() / 2
+    _finish(job, counts, population, list(members), apart, "union", network.ties_with(relations[0]) - placed)
+
+
+@task("regions", version=1, libraries=["polars"], tables=["region_networks"])
+def read_flows(
+    job: Job,
+    *,
+    name: str,
+    table: FlowTable,
+    regions: Output,
+    population: str,
+    chosen: Sequence[str],
+    censored_below: int | None,
+) -> None:
+    import numpy as np
+
+    from engine.regions.flows import Flows
+
+    people = regions.frame(variable_file(population)).to_series().fill_null(0).to_numpy()
+    if (people < 0).any():
+        raise InputError(
+            f'regions: column "{population}" has a negative population.', 'declare it under "missing".'
+        )
+    flows = Flows(table, RegionCodes(**regions.facts()))
+    layers = [layer for layer in flows.layers if layer != COMBINED]
+    kept = _chosen(layers, chosen)
+    summed = [COMBINED] if COMBINED in flows.layers and kept == layers else kept
+    apart = [] if summed == kept and len(kept) == 1 else kept
+    counts = _empty_counts(job, name, 1 + len(apart), len(people))
+    for layer in summed:
+        counts[0] += flows.counts(layer)
+    for number, layer in enumerate(apart, 1):
+        counts[number] = flows.counts(layer)
+    if censored_below:
+        expected = len(summed) * (2 if table.directed else 1)
+        absent = np.maximum(expected - sum(flows.listings(layer) for layer in summed), 0)
+        np.save(job.folder / ABSENT, absent * (censored_below - 1))
+    if table.utility:
+        np.save(job.folder / GAMMA, flows.utility(summed))
+    _finish(
+        job, counts, people, layers, apart, "sum" if len(summed) > 1 else "as given", flows.left_out(summed)
+    )
+
+
+def _chosen(layers: Sequence[str], chosen: Sequence[str]) -> list[str]:
+    """A network with none of the chosen layers, as an online one, is taken whole."""
+    return [layer for layer in layers if layer in chosen] or list(layers)
+
+
+def _empty_counts(job: Job, name: str, layers: int, regions: int) -> "Floats":
+    import numpy as np
+
+    if layers * regions**2 > MOST_CELLS:
+        raise InputError(
+            f'Network "{name}" has {layers - 1} layers; with {regions:,} regions the limit is '
+            f"{MOST_CELLS // regions**2 - 1}.",
+            "choose fewer with connectivity.layers, or group the relations into layers.",
+        )
+    return np.lib.format.open_memmap(job.folder / COUNTS, "w+", np.float64, (layers, regions, regions))
+
+
+def _finish(
+    job: Job,
+    counts: "Floats",
+    population: "Floats",
+    offered: Sequence[str],
+    apart: Sequence[str],
+    combined: str,
+    left_out: float,
+) -> None:
+    import numpy as np
+
+    np.save(job.folder / POPULATION, population)
+    job.facts(layers=[COMBINED, *apart], offered=offered)
+    between = np.triu(counts[0], 1)
+    summary = {
+        "layers": " + ".join(apart) or None,
+        "combined": combined,
+        "persons": population.sum(),
+        "regions": np.count_nonzero(population),
+        "pairs": np.count_nonzero(between),
+        "between_regions": between.sum(),
+        "without_region": float(left_out),
+    }
+    job.table("region_networks", pl.DataFrame([summary], schema_overrides={"layers": pl.String}))
+
+
+def _geography(study: StudyFile, written: sections.Regions) -> Geography:
+    populations = [flows.population for flows in study.flow_networks.values()]
+    statistics = {*written.variables, *written.controls, *populations, *filter(None, [written.outcome])}
+    east, north = written.x or written.lon, written.y or written.lat
+    return Geography(
+        written.name, written.parent, east, north, bool(written.lat), written.outcome, sorted(statistics)
+    )
+
+
+def _flow_table(name: str, flows: sections.Flows) -> FlowTable:
+    columns = flows.source, flows.target, flows.count, flows.layer, flows.utility
+    return FlowTable(f"networks.{name}", flows.flows, *columns, flows.directed)
+
+
+def check_regions(study: StudyFile) -> None:
+    """Refuse, from the headers alone, a column that is not there."""
+    if not (written := study.regions):
+        return
+    keys = ("name", "parent", "x", "y", "lat", "lon", "outcome")
+    wanted = [(f"regions.{key}", getattr(written, key)) for key in keys if getattr(written, key)]
+    wanted += [
+        (f"regions.{key}", column) for key in ("variables", "controls") for column in getattr(written, key)
+    ]
+    wanted += [
+        (f"networks.{name}.population", flows.population) for name, flows in study.flow_networks.items()
+    ]
+    table = PersonTable(recipe_of(written, "regions"), [column for _, column in wanted])
+    for setting, column in wanted:
+        table.require(column, setting)
+    for name, flows in study.flow_networks.items():
+        _flow_table(name, flows).open()
+
+
+def plan_region_table(plan: Plan, study: StudyFile) -> Step | None:
+    if not (written := study.regions):
+        return None
+    call = read_regions(
+        recipe=recipe_of(written, "regions"),
+        geography=_geography(study, written),
+        shapes=written.shapes,
+        shape_id=written.shape_id,
+        merges=written.merges,
+        ignore=written.ignore,
+    )
+    return plan.add("read regions", call, {})
+
+
+def plan_homes(
+    plan: Plan, study: StudyFile, regions: Step, tables: Mapping[str, Step | None]
+) -> dict[str, Step]:
+    """Return, by network, the step that places its persons. It comes before the import, as it may refuse."""
+    homes = {}
+    for name, network in study.tie_networks.items():
+        written, persons = network.persons or study.persons, tables[name]
+        if written and written.region and persons:
+            section = f"networks.{name}.persons" if network.persons else "persons"
+            call = place_persons(
+                persons=persons.output(codes_file(written.region)),
+                column=written.region,
+                regions=regions.output(CODES),
+                origin=f'{section}.region, column "{written.region}"',
+            )
+            homes[name] = plan.add(f"place {section}", call)
+    return homes
+
+
+def plan_flows(plan: Plan, study: StudyFile, regions: Step) -> list[Placed]:
+    placed = []
+    for name, flows in study.flow_networks.items():
+        call = read_flows(
+            name=name,
+            table=_flow_table(name, flows),
+            regions=regions.output(CODES, variable_file(flows.population)),
+            population=flows.population,
+            chosen=study.connectivity.layers or [],
+            censored_below=flows.censored_below,
+        )
+        placed.append(Placed(name, plan.add(f"read flows {name}", call, {"network": name})))
+    return placed
+
+
+def plan_aggregation(
+    plan: Plan, study: StudyFile, networks: Sequence[Network], homes: Mapping[str, Step]
+) -> list[Placed]:
+    placed = []
+    for network in networks:
+        if network.name in homes and network.persons:
+            call = aggregate_ties(
+                name=network.name,
+                ties=network.imported.output(*TIES, KEYS),
+                persons=network.persons.output(KEYS),
+                homes=homes[network.name].output(HOMES, POPULATION),
+                layers=network.written.layers,
+                chosen=study.connectivity.layers or [],
+            )
+            step = plan.add(f"aggregate {network.name}", call, {"network": network.name})
+            placed.append(Placed(network.name, step, homes[network.name]))
+    return placed

@@ -1,0 +1,97 @@
+"""Maps of communities, and how alike the partitions are."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+import polars as pl
+from rich.text import Text
+
+from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS
+from sessions.tables import Row
+from tui.draw.canvas import Cell
+from tui.draw.charts import grid, table
+from tui.draw.look import CATEGORIES, GREY, Look, plain
+from tui.draw.maps import Atlas
+from tui.views.geography import atlas_of, maps
+from tui.views.view import Charts, Scene, groups
+
+ROOMY = 110
+"""From this width three maps stand side by side."""
+
+
+def communities(rows: pl.DataFrame, scene: Scene) -> Charts:
+    beside = 3 if scene.page.width >= ROOMY and not scene.brief else 2
+    if not (atlas := atlas_of(scene, beside)):
+        profiles = scene.tables.about("community_profiles").join(
+            rows, on=["network", "weighting"], how="semi"
+        )
+        yield table(profiles.drop("persons", "parents"), scene.page)
+        return
+    regions, look = scene.tables.rows("regions"), scene.page.look
+    parents = {row["region"]: row["parent"] for row in regions if row["parent"] is not None}
+    sides = rows.filter(weighting="dsci") if scene.brief else rows
+    for part in sides.drop_nulls("community").partition_by("weighting", maintain_order=True):
+        panels, earlier = [], dict[str, int]()
+        for first, members in groups(part, "network"):
+            numbers = _matched({row["region"]: row["community"] for row in members}, earlier)
+            earlier = earlier or numbers
+            caption = f"{first['network']}: {len(set(numbers.values()))} communities"
+            panels.append(
+                _panel(
+                    caption,
+                    atlas,
+                    numbers,
+                    [r["region"] for r in members if r["agreement"] < UNSURE_BELOW],
+                    look,
+                )
+            )
+        if parents and not scene.brief:
+            panels.append(_panel(regions[0]["parent_column"], atlas, _matched(parents, earlier), [], look))
+        key = (
+            "A letter is a community, matched between maps by overlap. It is small where the first round's "
+            f"runs agreed less than {UNSURE_BELOW:.0%}; a dot is a region without one."
+        )
+        yield maps(f"Communities by {WEIGHTINGS[part['weighting'][0]]}", panels, key, scene, beside)
+
+
+def ami(rows: pl.DataFrame, scene: Scene) -> Charts:
+    def side(row: Row, end: str) -> str:
+        return f"{row[end]} {WEIGHTINGS.get(row[f'weighting_{end}'], '')}".strip()
+
+    values = {(side(row, "b"), side(row, "a")): row["ami"] for row in rows.iter_rows(named=True)}
+    numbers = {
+        name: str(n) for n, name in enumerate(dict.fromkeys(name for b, a in values for name in (a, b)), 1)
+    }
+    cells = {(f"{numbers[b]} {b}", numbers[a]): value for (b, a), value in values.items()}
+    order = [f"{number} {name}" for name, number in numbers.items()]
+    key = (
+        "Adjusted mutual information: 1 is the same partition, 0 is chance. Columns are numbered as the rows."
+    )
+    yield grid("Likeness of the partitions", cells, scene.page, key, order)
+
+
+def _matched(partition: Mapping[str, object], earlier: Mapping[str, int]) -> dict[str, int]:
+    """Number the groups so that each takes the number of the earlier group that it overlaps most."""
+    numbers: dict[object, int] = {}
+    for (group, number), _ in Counter(
+        (g, earlier[r]) for r, g in partition.items() if r in earlier
+    ).most_common():
+        if group not in numbers and number not in numbers.values():
+            numbers[group] = number
+    fresh = max(earlier.values(), default=-1)
+    for group, _ in Counter(partition.values()).most_common():
+        if group not in numbers:
+            numbers[group] = fresh = fresh + 1
+    return {region: numbers[group] for region, group in partition.items()}
+
+
+def _panel(
+    caption: str, atlas: Atlas, numbers: Mapping[str, int], unsure: Sequence[str], look: Look
+) -> list[Text]:
+    def mark(region: str, number: int) -> Cell:
+        letter = ascii_uppercase[number] if number < len(ascii_uppercase) else "+"
+        style = f"black on {CATEGORIES[number % len(CATEGORIES)]}" if look.colour else ""
+        return letter.lower() if region in unsure else letter, style
+
+    return [plain(caption), *atlas.marked({r: mark(r, n) for r, n in numbers.items()}, (".", GREY)).lines()]
