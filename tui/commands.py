@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from engine.embedding.settings import DeepWalk
 from engine.errors import InputError
+from tui.options import Jobs, StudyPath, Workspace
 
 if TYPE_CHECKING:
     from tui.printing import Form
@@ -28,15 +29,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study file, or a folder with a study.toml.")]
-Workspace = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="Where results are kept.  [default: NAME.tiescope beside the study]"),
-]
-Jobs = Annotated[
-    int | None, Option(metavar="N", help="The most cores to use.  [default: all that are allowed]")
-]
 
 
 class TieFormat(StrEnum):

@@ -92,8 +92,13 @@ def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[st
 def _evidence(row: Row) -> str:
     return (
         f"({METRICS[row['metric']]} {row['score_a']:.3f} against {row['score_b']:.3f}; difference "
-        f"{row['difference']:+.3f}, 95% interval {row['lower']:+.3f} to {row['upper']:+.3f})"
+        f"{_signed(row['difference'])}, 95% interval {_signed(row['lower'])} to {_signed(row['upper'])})"
     )
+
+
+def _signed(value: float) -> str:
+    """Never -0.000: the side of 0 is the point."""
+    return f"{value:+.3f}" if abs(value) >= 0.001 else f"{value:+.5f}"
 
 
 def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
@@ -135,12 +140,12 @@ def _ends(utility: pl.DataFrame, meaning: str) -> Iterator[str]:
     ranked = sorted((row for row in utility.to_dicts() if row["ties"]), key=lambda row: -row["mean"])
     if len(ranked) > 1:
         most, least = (
-            f'"{row["label"]}" ties (mean utility {row["mean"]:+.2g} over {row["ties"]:,})'
+            f'"{row["label"]}" ({row["mean"] * 1000:+.2f}, over {row["ties"]:,} ties)'
             for row in (ranked[0], ranked[-1])
         )
         yield (
-            f"{most} lean most on it, so towards {meaning}; {least} lean least. "
-            "Another seed selects another dimension, so trust this order only if it recurs."
+            f"Its mean edge utility x 1000 is highest for {most}, the side of {meaning}, and lowest for "
+            f"{least}. Another seed selects another dimension, so trust this order only if it recurs."
         )
 
 

@@ -178,7 +178,10 @@ def test_censored_flows_give_the_exponent_at_both_bounds(tmp_path):
     filled = [row if n >= 5 else row.rsplit(",", 1)[0] + ",4" for row, n in zip(rows, true, strict=True)]
     assert whole == pytest.approx(-1, abs=0.05)
     assert censored["exponent"] < whole < censored["exponent_at_most"]
-    assert censored["exponent_at_most"] == results(flows(tmp_path, filled, codes, far))["decay"]["exponent"].item()
+    assert (
+        censored["exponent_at_most"]
+        == results(flows(tmp_path, filled, codes, far))["decay"]["exponent"].item()
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,17 +27,22 @@ class Canvas:
         if 0 <= column < self.width and 0 <= row < self.height:
             self.cells[row][column] = (glyph, style)
 
+    def overlay(self, column: int, row: int, glyph: str, style: str) -> None:
+        """Put a glyph on the background that its cell has."""
+        behind = self.cells[row][column][1].partition("on ")[2]
+        self.put(column, row, glyph, f"{style} on {behind}" if behind else style)
+
     def line(self, start: tuple[float, float], end: tuple[float, float], style: str) -> None:
-        """Draw a thin line between two places, given in cells, over whatever background is there."""
+        """Draw a thin line between two places, given in cells."""
         steps = math.ceil(max(2 * abs(end[0] - start[0]), 4 * abs(end[1] - start[1]))) or 1
         for step in range(steps + 1):
             x, y = (a + (b - a) * step / steps for a, b in zip(start, end, strict=True))
             at = (math.floor(x), math.floor(y))
             if 0 <= at[0] < self.width and 0 <= at[1] < self.height:
                 self._dots[at] = self._dots.get(at, 0) | BRAILLE_DOTS[int(x % 1 * 2)][int(y % 1 * 4)]
-                behind = self.cells[at[1]][at[0]][1].partition("on ")[2]
-                glyph = chr(BRAILLE + self._dots[at]) if self._look.braille else self._look.dots[2]
-                self.put(*at, glyph, f"{style} on {behind}" if behind else style)
+                self.overlay(
+                    *at, chr(BRAILLE + self._dots[at]) if self._look.braille else self._look.line, style
+                )
 
     def lines(self) -> list[Text]:
         return [Text.assemble(*row, no_wrap=True, overflow="crop") for row in self.cells]
@@ -69,10 +74,9 @@ def side_by_side(blocks: Sequence[Sequence[Text]], width: int, gap: int = 2) -> 
     rows = []
     for at in range(max(map(len, blocks))):
         cells = [block[at].copy() if at < len(block) else Text() for block in blocks]
-        for cell in cells:
-            cell.truncate(width, overflow="crop", pad=True)
+        for number, cell in enumerate(cells, 1):
+            cell.truncate(width, overflow="crop", pad=number < len(cells))
         rows.append(Text(" " * gap, no_wrap=True, overflow="crop").join(cells))
-        rows[-1].rstrip()
     return rows
 
 

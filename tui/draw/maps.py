@@ -67,6 +67,10 @@ class Atlas:
             )
         return canvas
 
+    def pin(self, canvas: Canvas, region: str, glyph: str, style: str) -> None:
+        if centre := self._centres.get(region):
+            canvas.overlay(int(centre[0]), int(centre[1] / 2), glyph, style)
+
     def join(self, canvas: Canvas, source: str, target: str, style: str) -> None:
         """Draw a line between two regions, if both are on the map."""
         if source in self._centres and target in self._centres:

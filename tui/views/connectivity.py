@@ -11,9 +11,9 @@ from rich.text import Text
 from sessions.findings.regions import WEIGHTINGS
 from tui.draw.canvas import log_plot
 from tui.draw.charts import Line, chart, grid, table
-from tui.draw.look import BACKDROP, GREY, SERIES, SKY, plain
+from tui.draw.look import GREY, SERIES, SKY, plain
 from tui.draw.tracks import signed_bar
-from tui.views.geography import SHADES, atlas_of, maps, region_names
+from tui.views.geography import atlas_of, maps, region_names, web, web_key
 from tui.views.view import Charts, Scene, groups
 
 PLOT_HEIGHT, PLOT_WIDTH = 14, 72
@@ -113,15 +113,14 @@ def decay(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 def heaviest(rows: pl.DataFrame, scene: Scene) -> Charts:
     atlas, names = atlas_of(scene), region_names(scene)
-    ground = (" ", f"on {BACKDROP[SHADES // 2]}") if scene.page.look.colour else (".", "")
     for part in rows.partition_by("weighting", maintain_order=True):
         if atlas:
             panels = []
             for (first, pairs), colour in zip(groups(part, "network"), cycle(SERIES)):
-                canvas = atlas.marked({}, ground)
-                for pair in pairs:
-                    atlas.join(canvas, pair["source"], pair["target"], colour)
-                panels.append([plain(f"{first['network']}: {len(pairs)} pairs"), *canvas.lines()])
-            yield maps(f"The heaviest pairs by {WEIGHTINGS[part['weighting'][0]]}", panels, "", scene)
+                drawn = web(atlas, [(pair["source"], pair["target"]) for pair in pairs], colour, {}, scene)
+                panels.append([plain(f"{first['network']}: {len(pairs)} pairs"), *drawn])
+            yield maps(
+                f"The heaviest pairs by {WEIGHTINGS[part['weighting'][0]]}", panels, web_key(scene), scene
+            )
         top = part.filter(pl.col("rank") <= LISTED).with_columns(pl.col("source", "target").replace(names))
         yield table(top.select("network", "weighting", "source", "target", "weight"), scene.page)

@@ -58,18 +58,24 @@ def importance(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 
 def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
+    """Draw the means, and then the spread around them, which is often so wide that it hides them."""
     for title, meaning, part in by_dimension(rows, scene):
-        members = part.with_columns(pl.col("mean", "sd") * PER_MILLE).sort(
-            "mean", descending=True, nulls_last=True
+        scaled = part.drop_nulls("mean").with_columns(pl.col("mean", "sd") * PER_MILLE)
+        members = scaled.sort("mean", descending=True).to_dicts()
+        lines = [
+            Line(
+                relation_labels(row)[::-1],
+                partial(signed_bar, row["mean"], look=scene.page.look),
+                [f"{row['mean']:+.3f}", f"{row['ties']:,}"],
+            )
+            for row in members
+        ]
+        heading = f"Edge utility x 1000 by relation type: {title}"
+        yield chart(
+            heading, lines, ["mean", "ties"], scene.page, covers=scaled["mean"], reference=0, key=meaning
         )
-        yield _boxes(
-            f"Edge utility x 1000 by relation type: {title}",
-            members.to_dicts(),
-            relation_labels,
-            "ties",
-            meaning,
-            scene,
-        )
+        if not scene.brief:
+            yield _boxes("Its spread over the ties", scaled.to_dicts(), relation_labels, "ties", "", scene)
 
 
 def utility_histogram(rows: pl.DataFrame, scene: Scene) -> Charts:

@@ -1,6 +1,7 @@
 """What the views with maps share."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, pstdev
 
@@ -8,12 +9,13 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tui.draw.canvas import Canvas, side_by_side
-from tui.draw.look import DIVERGING, GREY, plain
+from tui.draw.look import BACKDROP, DIVERGING, GREY, plain
 from tui.draw.maps import Atlas, Point
 from tui.views.view import Scene
 
 GAP = 2
 SHADES = 5
+LINES, HUB = 25, 10
 
 
 def atlas_of(scene: Scene, beside: int = 2) -> Atlas | None:
@@ -74,6 +76,29 @@ def shaded(atlas: Atlas, values: Mapping[str, float | None], scene: Scene) -> tu
         canvas = atlas.marked({region: (look.ramp[shade], "") for region, shade in shades.items()}, ("?", ""))
         ramp = Text(look.ramp)
     return canvas, Text.assemble((f"under {low:.3g} ", GREY), ramp, (f" over {high:.3g}", GREY))
+
+
+def web(
+    atlas: Atlas, pairs: Sequence[tuple[str, str]], style: str, ground: Mapping[str, int], scene: Scene
+) -> list[Text]:
+    """Return a map of pairs, strongest first, on a `ground` of shades.
+
+    Hundreds of lines would fill it, so only the first get one; a dot's size counts a region's pairs.
+    """
+    look = scene.page.look
+    shades = {region: (" ", f"on {BACKDROP[shade]}") for region, shade in ground.items() if look.colour}
+    canvas = atlas.marked(shades, (" ", f"on {BACKDROP[SHADES // 2]}") if look.colour else (".", GREY))
+    for source, target in pairs[:LINES]:
+        atlas.join(canvas, source, target, style)
+    ends = Counter(region for pair in pairs for region in set(pair))
+    for region, count in reversed(ends.most_common()):
+        atlas.pin(canvas, region, look.dots[2 if count >= HUB else 1], style)
+    return canvas.lines()
+
+
+def web_key(scene: Scene) -> str:
+    small, large = scene.page.look.dots[1], scene.page.look.dots[2]
+    return f"Lines join the {LINES} strongest pairs. {small} is a region in a pair, {large} in {HUB} or more."
 
 
 def region_names(scene: Scene) -> dict[str, str]:

@@ -7,10 +7,10 @@ import polars as pl
 
 from sessions.tables import Row
 from tui.draw.charts import Line, chart, table
-from tui.draw.look import BACKDROP, ORANGE, SKY, plain
+from tui.draw.look import ORANGE, SKY, plain
 from tui.draw.tracks import signed_bar
 from tui.views.explanation import by_dimension
-from tui.views.geography import SHADES, atlas_of, maps, region_names, shaded, shades_of
+from tui.views.geography import atlas_of, maps, region_names, shaded, shades_of, web, web_key
 from tui.views.view import Charts, Scene, groups
 
 RANKED = 5
@@ -76,25 +76,29 @@ def _correlation_bars(title: str, rows: list[Row], meaning: str, scene: Scene) -
 
 def extremes(rows: pl.DataFrame, scene: Scene) -> Charts:
     atlas, regions, names = atlas_of(scene), scene.tables.rows("regions"), region_names(scene)
-    look, column = scene.page.look, regions[0]["outcome_column"]
-    shades = shades_of({row["region"]: row["outcome_value"] for row in regions})[0]
-    backdrop = (
-        {region: (" ", f"on {BACKDROP[shade]}") for region, shade in shades.items()} if look.colour else {}
+    column, shades = (
+        regions[0]["outcome_column"],
+        shades_of({r["region"]: r["outcome_value"] for r in regions})[0],
     )
+    behind = f" A lighter ground means a higher {column}." if column and scene.page.look.colour else ""
     for title, meaning, part in _by_source(rows, scene):
         if atlas:
             panels = []
             for side, style in (("top", ORANGE), ("bottom", SKY)):
-                canvas = atlas.marked(
-                    backdrop, (" ", f"on {BACKDROP[SHADES // 2]}") if look.colour else (".", "")
+                pairs = (
+                    part.filter(side=side)
+                    .sort("utility", descending=side == "top")
+                    .select("source", "target")
                 )
-                for source, target in (
-                    pairs := part.filter(side=side).select("source", "target")
-                ).iter_rows():
-                    atlas.join(canvas, source, target, style)
-                panels.append([plain(f"{side} 1%: {pairs.height:,} pairs"), *canvas.lines()])
-            behind = f"A lighter ground means a higher {column}. " if column and look.colour else ""
-            yield maps(f"Region pairs by mean utility: {title}", panels, behind + meaning, scene)
+                panels.append(
+                    [
+                        plain(f"{side} 1%: {pairs.height:,} pairs"),
+                        *web(atlas, pairs.rows(), style, shades, scene),
+                    ]
+                )
+            yield maps(
+                f"Region pairs by mean utility: {title}", panels, f"{web_key(scene)}{behind} {meaning}", scene
+            )
         ends = pl.concat([part.filter(side="top").head(RANKED), part.filter(side="bottom").tail(RANKED)])
         yield table(
             ends.select("side", pl.col("source", "target").replace(names), "utility", "count"), scene.page
