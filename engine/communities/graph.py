@@ -14,7 +14,7 @@ Labels = NDArray[np.uint16]
 
 
 class Graph(NamedTuple):
-    """Each node's edges to other nodes, from `starts[node]` up to `starts[node + 1]`.
+    """Each node's edges in the order of its neighbours, from `starts[node]` up to `starts[node + 1]`.
 
     A node that stands for a community has no edge to itself: the weight inside counts in its strength only.
     """

@@ -103,8 +103,15 @@ def _strengths(graph: Graph, community: Labels, random: Generator) -> tuple[Floa
 @kernel(forceinline=True)
 def _add_edges(graph: Graph, node: np.uint16, sign: float, links: Floats) -> None:
     """Add the node's edges to the links of its neighbours, or with sign -1 take them away."""
-    for edge in range(graph.starts[node], graph.starts[node + 1]):
-        links[graph.neighbours[edge]] += sign * graph.weights[edge]
+    start, stop = graph.starts[node], graph.starts[node + 1]
+    if stop - start < len(links) - 1:
+        for edge in range(start, stop):
+            links[graph.neighbours[edge]] += sign * graph.weights[edge]
+    else:  # all other nodes are neighbours, in order, so whole vectors can be added at once
+        for edge in range(start, start + node):
+            links[edge - start] += sign * graph.weights[edge]
+        for edge in range(start + node, stop):
+            links[edge - start + np.uint64(1)] += sign * graph.weights[edge]
 
 
 @kernel()
@@ -128,9 +135,10 @@ def _sweep_over_edges(graph: Graph, order: Labels, community: Labels, random: Ge
             links[other] = 0  # so a community that comes up again cannot win
             if gain > to_beat:  # written to the array, as a local winner compiles to a slow chain of selects
                 community[node], to_beat = other, gain
-        if community[node] != own:
+        best = community[node]
+        if best != own:
             strengths[own] -= strength
-            strengths[community[node]] += strength
+            strengths[best] += strength
             moved = True
     return moved
 
@@ -149,7 +157,7 @@ def _settle_by_table(graph: Graph, order: Labels, community: Labels, count: int,
         for node in order:
             own, strength = community[node], graph.strengths[node]
             share, margin = strength / total, strength * _MARGIN
-            best, to_beat = own, links[own, node] - share * (strengths[own] - strength) + margin
+            to_beat = links[own, node] - share * (strengths[own] - strength) + margin
             # An offer that arose during this sweep can wait for the next. The last sweep changes nothing.
             if highest[node] <= to_beat:
                 continue
@@ -157,13 +165,14 @@ def _settle_by_table(graph: Graph, order: Labels, community: Labels, count: int,
                 gain = links[other, node] - share * strengths[other]
                 # A link below the margin is what rounding left behind when the last neighbour moved out.
                 if gain > to_beat and links[other, node] > margin:
-                    best, to_beat = np.uint16(other), gain
+                    community[node], to_beat = other, gain
+            best = community[node]
             if best != own:
                 strengths[own] -= strength
                 strengths[best] += strength
-                community[node], moved = best, True
                 _add_edges(graph, node, -1.0, links[own])
                 _add_edges(graph, node, 1.0, links[best])
+                moved = True
 
 
 @kernel()
