@@ -1,0 +1,59 @@
+"""The commands that lead up to a run. Each imports what it needs, so that --help stays quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from engine.errors import InputError
+from tui.options import Jobs, StudyPath, Workspace
+
+
+def new(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Data files, or folders of them.")],
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="STUDY", help="The study file to write; it must not exist.")
+    ] = Path("study.toml"),
+    outcome: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    focus: Annotated[str | None, Option(metavar="CLASS", help="The outcome's class to explain.")] = None,
+) -> None:
+    """Write a commented study file, guessing the role of each file and column."""
+    from engine.threads import claim_cores
+
+    if focus is not None and outcome is None:
+        raise InputError("--focus names a class of the outcome, and there is none.", "add --outcome COLUMN.")
+    claim_cores()
+    from sessions.setup.guessing import guess
+    from sessions.setup.outcomes import choose_outcome
+    from sessions.setup.samples import files_under, sample_of
+    from sessions.setup.writing import refuse_existing, save
+    from tui.setup_printing import print_draft
+
+    refuse_existing(out)
+    samples = [sample_of(path) for path in files_under(files)]
+    for sample in samples:
+        if sample.problem and sample.path in files:  # one that only lay in a folder is left out, with a note
+            raise sample.problem
+    draft = guess(samples)
+    if outcome is not None:
+        choose_outcome(draft, outcome, focus)
+    save(draft, out)
+    print_draft(draft, out)
+
+
+def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> None:
+    """Read the inputs; report links, losses, and the time, memory and disk that the run will need."""
+    from engine.threads import claim_cores
+    from sessions.study import Study
+    from tui.progress import showing, watching
+
+    cores = claim_cores(jobs)
+    opened = Study(study, workspace, watching)
+    opened.run("network", jobs=cores)
+    from sessions.setup.estimates import estimate_study
+    from sessions.setup.machine import remembered_speeds, room_at
+    from tui.setup_printing import print_costs, print_links
+
+    print_links(opened.results())
+    speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
+    print_costs(estimate_study(opened, speeds), room_at(opened.workspace), cores)
