@@ -4,9 +4,10 @@ import shutil
 from pathlib import Path
 
 from engine.errors import InputError
+from sessions.places import USUAL_NAME
 
+USUAL_FOLDER = Path("tiescope-demo")
 SAMPLE_DATA = Path(__file__).resolve().parents[1] / "sample_data"
-STUDY = "study.toml"
 
 
 def require_empty(folder: Path) -> None:
@@ -23,4 +24,4 @@ def copy_demo(folder: Path) -> Path:
         for path in files:  # copyfile, because an installation's files may be read-only
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(SAMPLE_DATA / path, folder / path)
-    return folder / STUDY
+    return folder / USUAL_NAME

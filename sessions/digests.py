@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import ClassVar
 from uuid import uuid4
 
 SETTLED_AFTER_NS = 3 * 10**9
@@ -40,13 +41,15 @@ def write_json(path: Path, value: object) -> None:
 class InputDigests:
     """Digests of input files, remembered between runs by size and times."""
 
+    _remembered: ClassVar[dict[str, list[object]]] = {}
+    """Shared within the process, for a study that has no workspace yet is planned again and again."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._remembered: dict[str, list[object]] = {}
         self._stamps: dict[Path, list[int]] = {}
         self.seen: dict[Path, str] = {}
         with suppress(OSError, ValueError):  # they can always be computed again
-            self._remembered = json.loads(path.read_bytes())
+            self._remembered.update(json.loads(path.read_bytes()) | self._remembered)
 
     def of(self, file: Path) -> str:
         """Return the digest that the file had when this object first looked."""
@@ -57,10 +60,12 @@ class InputDigests:
                 digest = digest_of_file(file)
                 if now - stamp[1] > SETTLED_AFTER_NS:
                     self._remembered[name] = [*stamp, digest]
-                    with suppress(OSError):
-                        write_json(self._path, self._remembered)
             self._stamps[file], self.seen[file] = stamp, str(digest)
         return self.seen[file]
+
+    def save(self) -> None:
+        names = [str(file.resolve()) for file in self.seen]
+        write_json(self._path, {name: self._remembered[name] for name in names if name in self._remembered})
 
     def changed(self, file: Path) -> bool:
         """Return whether the file has been written since `of` looked at it."""

@@ -12,9 +12,23 @@ from engine.progress import Progress
 
 VERSION = 1
 PROGRESS_EVERY_S = 0.5
+SURE_AFTER_S = 1
 
 Event = dict[str, Any]
 Listener = Callable[[Event], None]
+
+
+class Pace:
+    """The time left, from the speed since the first report: what comes before that is mostly compiling."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def left(self, now: float, share: float) -> float | None:
+        if self._first is None or share < self._first[1]:
+            self._first = now, share
+        elapsed, gained = now - self._first[0], share - self._first[1]
+        return elapsed / gained * (1 - share) if gained > 0 and share < 1 and elapsed > SURE_AFTER_S else None
 
 
 class Journal:

@@ -11,7 +11,7 @@ from sessions.stages.prediction import plan_predictions
 from sessions.stages.region_utility import plan_region_utility
 from sessions.stages.regions import check_regions, plan_aggregation, plan_flows, plan_homes, plan_region_table
 from sessions.stages.respondents import plan_early_outcomes, plan_outcomes
-from sessions.steps import Plan
+from sessions.steps import Plan, Step
 from sessions.store import Workspace
 
 
@@ -38,7 +38,7 @@ def make_plan(study: StudyFile, workspace: Workspace) -> Plan:
     weighted = plan_pairs(plan, study, regions, placed) if regions else {}
 
     embeddings = plan_embeddings(plan, study, networks, outcomes)
-    explained: dict[str, Explained | None] = {}
+    explained: dict[str, Explained | Step] = {}
     for outcome in outcomes:
         predictions = plan_predictions(plan, study, outcome, embeddings)
         explained |= plan_explanation(plan, study, people, predictions, embeddings)

@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from engine.errors import choose_from
+from sessions.places import missing_file_fix
 
 T = TypeVar("T")
 
@@ -70,13 +71,6 @@ def _file(value: object, info: ValidationInfo) -> Path:
     if more:
         raise refusal(f"this names {len(more) + 1} files", "name one file, and add others with join.")
     return first
-
-
-def missing_file_fix(path: Path) -> str:
-    if path.is_dir():
-        return f'it is a folder; name a file in it, or a pattern such as "{path.name}/*.csv".'
-    beside = sorted(other.name for other in path.parent.glob("*") if other.is_file())
-    return choose_from(path.name, beside) if beside else "check its folders; paths start at the study file."
 
 
 Many = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]

@@ -96,6 +96,8 @@ class Step:
     workspace: Workspace
     call: Call | None = None
     """None for a placeholder, which stands for steps that depend on a choice not yet made."""
+    awaits: "Step | None" = None
+    """For a placeholder, that choice."""
     _result: Result | None = field(default=None, init=False)
 
     def output(self, *files: str) -> "Output":
@@ -104,7 +106,8 @@ class Step:
 
     @cached_property
     def needs(self) -> list["Step"]:
-        return list(dict.fromkeys(leaf.step for leaf in self._leaves if isinstance(leaf, Output)))
+        read = dict.fromkeys(leaf.step for leaf in self._leaves if isinstance(leaf, Output))
+        return [self.awaits] if self.awaits else list(read)
 
     @cached_property
     def files(self) -> list[Path]:
@@ -208,7 +211,7 @@ class Plan:
             name, Step(name, call.task.stage, tables, labels or {}, self.workspace, call)
         )
 
-    def expect(self, name: str, *tasks: Task[...]) -> None:
-        """Add a placeholder for steps of these tasks."""
+    def expect(self, name: str, choice: Step, *tasks: Task[...]) -> None:
+        """Add a placeholder for the steps of these tasks that follow from a choice."""
         tables = [table for expected in tasks for table in expected.tables]
-        self.steps[name] = Step(name, tasks[0].stage, tables, {}, self.workspace)
+        self.steps[name] = Step(name, tasks[0].stage, tables, {}, self.workspace, awaits=choice)

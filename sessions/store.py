@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from engine.errors import InputError
+from sessions.curves import Curves
 from sessions.digests import InputDigests, digest_of_file, write_json
 
 FORMAT = 1
 MARKER = "tiescope.json"
-MANIFEST = "result.json"
-DRAFTS = ".drafts"
+MANIFEST, CURVES = "result.json", "curves.json"
+DRAFTS, LOCK = ".drafts", "run.lock"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Result:
     folder: Path
     digests: Mapping[str, str]
     """By the name of each file in the folder."""
+    seconds: float
+
+    def curves(self) -> Curves:
+        """Return the course of the measures that its step reported."""
+        path = self.folder / CURVES
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 class Workspace:
@@ -40,21 +48,43 @@ class Workspace:
 
     def find(self, key: str) -> Result | None:
         """Return the stored result, unless a file of it is gone or has another size."""
-        folder = self.results / key
+        folder, record = self.results / key, self.record(key)
         try:
-            files = json.loads((folder / MANIFEST).read_bytes())["files"]
+            files = record["files"]
             if any((folder / name).stat().st_size != file["bytes"] for name, file in files.items()):
                 return None
-        except (OSError, ValueError, KeyError):
+        except (OSError, KeyError):
             return None
-        return Result(key, folder, {name: file["sha256"] for name, file in files.items()})
+        return Result(key, folder, {name: file["sha256"] for name, file in files.items()}, record["seconds"])
+
+    def record(self, key: str) -> dict[str, Any]:
+        """Return what made a result and what it holds, or nothing."""
+        try:
+            return dict(json.loads((self.results / key / MANIFEST).read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+    def past_sessions(self) -> list[Path]:
+        """Return the folders of the sessions, newest first."""
+        numbered = (folder for folder in self.sessions.glob("*") if folder.name.isdecimal())
+        return sorted(numbered, key=lambda folder: -int(folder.name))
+
+    def is_held(self) -> bool:
+        """Return whether a run may be alive in it."""
+        from filelock import FileLock, Timeout
+
+        try:
+            with FileLock(self.results / LOCK, timeout=0):
+                return False
+        except (Timeout, OSError):
+            return True
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Make the workspace if need be, and keep other runs out of it."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.results / "run.lock", timeout=0)
+        lock = FileLock(self.results / LOCK, timeout=1)  # is_held takes it for an instant
         try:
             self.results.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -84,15 +114,16 @@ class Workspace:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def keep(self, draft: Path, key: str, record: Mapping[str, object]) -> Result:
+    def keep(self, draft: Path, key: str, record: Mapping[str, object], curves: Curves) -> None:
         files = {
             file.name: {"bytes": file.stat().st_size, "sha256": digest_of_file(file)}
             for file in sorted(draft.iterdir())
         }
+        if curves:  # not among the digested files: they depend on timing
+            write_json(draft / CURVES, curves)
         write_json(draft / MANIFEST, {**record, "files": files})
         shutil.rmtree(self.results / key, ignore_errors=True)  # a damaged earlier one
-        folder = draft.rename(self.results / key)
-        return Result(key, folder, {name: str(file["sha256"]) for name, file in files.items()})
+        draft.rename(self.results / key)
 
     def _format(self) -> object:
         try:

@@ -1,15 +1,16 @@
 """A study: the one object behind the commands and the Python interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.errors import InputError, choose_from
 from engine.threads import claim_cores
 from sessions.journal import Journal, Listener
-from sessions.study_file import find_study, read_study
+from sessions.places import find_study, workspace_beside
+from sessions.study_file import read_study
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -35,39 +36,41 @@ class Study:
 
     def __init__(self, path: Path, workspace: Path | None = None, watcher: Watcher | None = None) -> None:
         self.path = find_study(path)
-        self.workspace = workspace or self.path.with_name(f"{self.path.stem}.tiescope")
+        self.workspace = workspace or workspace_beside(self.path)
         self._watcher = watcher
         read_study(self.path)
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, workspace={str(self.workspace)!r})"
 
-    def run(self, until: str | None = None, *, jobs: int | None = None, progress: bool = True) -> Run:
-        """Compute what is missing or stale, up to and including the stage `until`.
+    def run(
+        self,
+        until: str | None = None,
+        *,
+        only: Sequence[str] = (),
+        jobs: int | None = None,
+        progress: bool = True,
+    ) -> Run:
+        """Compute what is missing or stale: up to the stage `until`, and `only` for these steps or tables.
 
         Raises InputError if the study or an input is refused, and StepsFailed if a step fails.
         """
         cores = claim_cores(jobs)
         from sessions.planning import check_headers, make_plan
-        from sessions.runner import run_steps
+        from sessions.runner import Goal, Runner
         from sessions.session import begin_session
-        from sessions.steps import STAGES
         from sessions.store import Workspace
 
-        if until is not None and until not in STAGES:
-            raise InputError(f'There is no stage "{until}".', choose_from(until, STAGES))
         study, text = read_study(self.path)
         check_headers(study)
-        workspace = Workspace(self.workspace)
+        workspace, goal = Workspace(self.workspace), Goal(until, [only] if isinstance(only, str) else only)
+        replan = partial(make_plan, study, workspace)
+        goal.check(plan := replan())
         watching = self._watcher() if self._watcher and progress else nullcontext()
         with workspace.held(), watching as listener:
-            plan = make_plan(study, workspace)
             session = begin_session(plan, text, cores)
             journal = Journal(session, [listener] if listener else [])
-            computed = run_steps(
-                plan, lambda: make_plan(study, workspace), until or STAGES[-1], cores, journal
-            )
-        return Run(session, computed)
+            return Run(session, Runner(plan, replan, goal, cores, session, journal).run())
 
     def results(self) -> "Tables":
         """Return the result tables as polars frames."""
@@ -76,7 +79,7 @@ class Study:
         from sessions.store import Workspace
         from sessions.tables import Tables
 
-        return Tables(make_plan(read_study(self.path)[0], Workspace(self.workspace)))
+        return Tables(make_plan(read_study(self.path)[0], Workspace(self.workspace)).steps.values())
 
     def tables(self) -> list[str]:
         """Return the names of the tables that are up to date."""

@@ -11,11 +11,10 @@ from pydantic_core import ErrorDetails
 
 from engine.errors import InputError, choose_from
 from engine.reading.text import whole_text
-from sessions.sections import Section, StudyFile, missing_file_fix
+from sessions.sections import Section, StudyFile
 
 Model = TypeVar("Model", bound=Section)
 
-USUAL_NAME = "study.toml"
 LARGEST_BYTES = 1 << 20
 EXPECTED = {
     "int_type": "a whole number, without quotes",
@@ -33,25 +32,16 @@ EXPECTED = {
 }
 
 
-def find_study(path: Path) -> Path:
-    """Return the study file; a folder stands for the study.toml in it."""
-    path = path / USUAL_NAME if path.is_dir() else path
-    if not path.is_file():
-        studies = [other.name for other in path.parent.glob("*.toml")]
-        fix = (
-            missing_file_fix(path)
-            if studies
-            else "check the path; `tiescope demo` makes a study to start from."
-        )
-        raise InputError(f"There is no study file {path}.", fix)
-    return path
-
-
 def read_study(path: Path) -> tuple[StudyFile, str]:
     """Return the checked study and its text."""
     if path.stat().st_size > LARGEST_BYTES:
         raise InputError(f"{path} is too large to be a study file.", "name the .toml file, not a data file.")
     text = whole_text(path)
+    return parse_study(text, path), text
+
+
+def parse_study(text: str, path: Path) -> StudyFile:
+    """Return the checked study that `text` would be, saved at `path`."""
     try:
         written = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -61,7 +51,7 @@ def read_study(path: Path) -> tuple[StudyFile, str]:
         ) from None
     study = checked(StudyFile, written, f"{path}, ", Path(os.path.normpath(path.parent)))
     _refuse_loose_ends(study, path)
-    return study, text
+    return study
 
 
 def checked(model: type[Model], written: Mapping[str, Any], origin: str, folder: Path = Path()) -> Model:

@@ -1,11 +1,15 @@
 """The result tables of a plan, put together from the rows of its steps."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
 
 import polars as pl
 
 from engine.errors import InputError, choose_from
-from sessions.steps import Plan, Step, table_file
+from sessions.curves import Curves
+from sessions.steps import Labels, table_file
+from sessions.store import Result
 
 Row = dict[str, Any]
 
@@ -13,6 +17,7 @@ DESCRIPTIONS = {
     "networks": "persons and ties in each network",
     "layers": "ties in each layer",
     "relations": "ties of each relation type",
+    "degrees": "persons by their number of ties",
     "linkage": "persons left after each join and filter",
     "outcomes": "who is analysed for each outcome",
     "classes": "persons in each class of an outcome",
@@ -54,38 +59,70 @@ DESCRIPTIONS = {
 LABEL_TYPES = {"dine": pl.Boolean}
 
 
-class Tables:
-    """Only results that match the study and its inputs as they are now are ever read."""
+class Contribution(Protocol):
+    """A step, planned or past."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._steps: dict[str, list[Step]] = {name: [] for name in DESCRIPTIONS}
-        for step in plan.steps.values():
+    @property
+    def tables(self) -> Sequence[str]: ...
+    @property
+    def labels(self) -> Labels: ...
+    @property
+    def result(self) -> Result | None: ...
+
+
+class Tables:
+    """From a plan's steps, only results that match the study and its inputs as they are now are read.
+
+    With `partial`, an unfinished table counts as current and gives the rows that it has so far.
+    `before` lends the frames that it has already read.
+    """
+
+    def __init__(
+        self, steps: Iterable[Contribution], *, partial: bool = False, before: "Tables | None" = None
+    ) -> None:
+        self._partial = partial
+        self._declared: dict[str, list[Contribution]] = {name: [] for name in DESCRIPTIONS}
+        for step in steps:
             for name in step.tables:
-                if not step.result or table_file(name) in step.result.digests:
-                    self._steps[name].append(step)
+                self._declared[name].append(step)
+        self._parts: dict[str, tuple[list[tuple[Labels, Path]], int]] = {}
         self._frames: dict[str, pl.DataFrame] = {}
+        for name, frame in list(before._frames.items()) if before else ():
+            if before and before._found(name) == self._found(name):
+                self._frames[name] = frame
 
     @property
     def names(self) -> list[str]:
         """The tables that this study has, or will have."""
-        return [name for name, steps in self._steps.items() if steps]
+        return [name for name in DESCRIPTIONS if any(self._found(name))]
 
     def pending(self, name: str) -> int:
         """Return how many steps must still run before the table is whole."""
-        return sum(not step.result for step in self._steps[name])
+        return self._found(name)[1]
 
     def is_current(self, name: str) -> bool:
-        return bool(self._steps[name]) and not self.pending(name)
+        parts, pending = self._found(name)
+        return bool(parts) and (self._partial or not pending)
+
+    def _found(self, name: str) -> tuple[list[tuple[Labels, Path]], int]:
+        """Return the stored parts of a table, and the number still to come."""
+        if name not in self._parts:
+            steps, file = self._declared[name], table_file(name)
+            parts = [
+                (s.labels, s.result.folder / file) for s in steps if s.result and file in s.result.digests
+            ]
+            self._parts[name] = parts, sum(not step.result for step in steps)
+        return self._parts[name]
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         """Return the whole table, or refuse."""
         if name not in self._frames:
-            self._frames[name] = self.scan(name).collect()
+            self._frames[name] = self.scan(name, partial=self._partial).collect()
         return self._frames[name]
 
     def scan(self, name: str, *, partial: bool = False) -> pl.LazyFrame:
         """Return the table unread. With `partial`, an unfinished one gives the rows that are current."""
-        if name not in self.names:
+        if name not in DESCRIPTIONS or not any(self._found(name)):
             known = "This study gives no table" if name in DESCRIPTIONS else "There is no table"
             raise InputError(f'{known} "{name}".', choose_from(name, self.names))
         if self.pending(name) and not partial:
@@ -96,15 +133,14 @@ class Tables:
                 "rows that are current.",
             )
         parts = [
-            pl.scan_parquet(step.result.folder / table_file(name), glob=False).select(
+            pl.scan_parquet(path, glob=False).select(
                 *(
                     pl.lit(value, LABEL_TYPES.get(label, pl.String)).alias(label)
-                    for label, value in step.labels.items()
+                    for label, value in labels.items()
                 ),
                 pl.all(),
             )
-            for step in self._steps[name]
-            if step.result
+            for labels, path in self._found(name)[0]
         ]
         return pl.concat(parts, how="diagonal_relaxed") if parts else pl.LazyFrame()
 
@@ -115,6 +151,11 @@ class Tables:
         return self[name].filter(
             True, *(pl.col(column).eq_missing(value) for column, value in values.items())
         )
+
+    def curves(self, name: str, /, **labels: object) -> Curves:
+        """Return the course of the measures, such as the loss, of the step that gave a table these rows."""
+        steps = (step for step in self._declared[name] if labels.items() <= step.labels.items())
+        return next((step.result.curves() for step in steps if step.result), {})
 
     def rows(self, name: str, /, **values: object) -> list[Row]:
         return self.about(name, **values).to_dicts()

@@ -2,16 +2,18 @@
 
 import io
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from engine.embedding.settings import DeepWalk
 from engine.errors import InputError
-from tui.options import Jobs, StudyPath, Workspace
+from sessions.demo import USUAL_FOLDER, copy_demo, require_empty
+from tui.app.launch import has_terminal, launch
+from tui.options import Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
+from tui.setup_commands import check, new
 
 if TYPE_CHECKING:
     from tui.printing import Form
@@ -22,18 +24,12 @@ DEFAULT = DeepWalk()
 app = typer.Typer(
     name="tiescope",
     help="Does a person's place in the network predict an outcome, and through which ties?",
-    epilog="To see it work, start with: tiescope demo",
-    no_args_is_help=True,
+    epilog="With no command it opens the workbench. To see it work, start with: tiescope demo",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class TieFormat(StrEnum):
-    PARQUET = "parquet"
-    CSV = "csv"
 
 
 def _print_version(asked: bool) -> None:
@@ -44,28 +40,55 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def _options(
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    glyphs: Glyphs = None,
+    colours: Colours = None,
+    theme: ThemeName = "dark",
     version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand is None:
+        if has_terminal():
+            launch(None, glyphs=glyphs, colours=colours, theme=theme)
+        print(context.get_help())
+
+
+@app.command("open")
+def open_workbench(
+    study: StudyPath,
+    workspace: Workspace = None,
+    jobs: Jobs = None,
+    glyphs: Glyphs = None,
+    colours: Colours = None,
+    theme: ThemeName = "dark",
+) -> None:
+    """Open a study in the workbench, and follow its run if one is going."""
+    launch(study, workspace, jobs, glyphs=glyphs, colours=colours, theme=theme)
 
 
 @app.command()
 def demo(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = Path("tiescope-demo"),
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to put it.")] = USUAL_FOLDER,
     headless: Annotated[
-        bool, Option("--headless", help="Ask for no keys: show progress, print the findings and exit.")
+        bool, Option("--headless", help="Print the findings; do not open the workbench.")
     ] = False,
     workspace: Workspace = None,
     jobs: Jobs = None,
+    glyphs: Glyphs = None,
+    colours: Colours = None,
+    theme: ThemeName = "dark",
 ) -> None:
     """Copy a small made-up country to DIR and run its study."""
-    from sessions.demo import copy_demo
-
     study = copy_demo(folder)
+    if has_terminal() and not headless:
+        launch(study, workspace, jobs, run=True, glyphs=glyphs, colours=colours, theme=theme)
     print(f"Running {study}, a study of a made-up country.", file=sys.stderr)
     run(study, workspace=workspace, jobs=jobs)
+
+
+app.command()(new)
+app.command()(check)
 
 
 @app.command()
@@ -73,12 +96,11 @@ def sample(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     persons: Annotated[int, Option(metavar="N", help="How many persons.")] = 20_000,
     seed: Annotated[int, Option(metavar="S", min=0, help="Another seed gives another country.")] = 1,
-    format: Annotated[TieFormat, Option(help="The format of the ties.")] = TieFormat.PARQUET,
+    format: Annotated[Literal["parquet", "csv"], Option(help="The format of the ties.")] = "parquet",
     jobs: Jobs = None,
 ) -> None:
     """Write a made-up country of any size, with its study.toml."""
     from engine.threads import claim_cores
-    from sessions.demo import require_empty
     from tui.progress import showing
 
     cores = claim_cores(jobs)
@@ -86,7 +108,7 @@ def sample(
     from sessions.sample import write_sample
 
     with showing(f"write {persons:,} persons") as progress:
-        study = write_sample(folder, persons, seed=seed, format=format.value, jobs=cores, progress=progress)
+        study = write_sample(folder, persons, seed=seed, format=format, jobs=cores, progress=progress)
     print(study)
 
 
@@ -101,6 +123,10 @@ def run(
             "or communities.",
         ),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Run only what this table or step needs; may be repeated."),
+    ] = None,
     workspace: Workspace = None,
     jobs: Jobs = None,
 ) -> None:
@@ -109,7 +135,7 @@ def run(
     from tui.progress import watching
 
     opened = Study(study, workspace, watching)
-    opened.run(until, jobs=jobs)
+    opened.run(until, only=only or (), jobs=jobs)
     from tui.printing import print_summary
 
     print_summary(opened.results())

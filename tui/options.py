@@ -1,7 +1,7 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,4 +12,16 @@ Workspace = Annotated[
 ]
 Jobs = Annotated[
     int | None, Option(metavar="N", help="The most cores to use.  [default: all that are allowed]")
+]
+
+Glyphs = Annotated[
+    Literal["unicode", "cp437", "ascii"] | None,
+    Option(envvar="TIESCOPE_GLYPHS", help="What the terminal can draw.  [default: guessed]"),
+]
+Colours = Annotated[
+    Literal["true", "256", "16", "none"] | None,
+    Option("--colors", envvar="TIESCOPE_COLORS", help="How many colours it has.  [default: guessed]"),
+]
+ThemeName = Annotated[
+    Literal["dark", "light"], Option("--theme", envvar="TIESCOPE_THEME", help="For the workbench.")
 ]

@@ -36,17 +36,21 @@ def print_summary(tables: Tables) -> None:
         if (rows := tables.about(name)).height:
             _print(console, VIEWS[name](rows, scene))
     for heading, sentences in findings(tables).items():
-        points = Table.grid(padding=(0, 1))
-        points.add_column()
-        points.add_column(overflow="fold")
-        for sentence in sentences:
-            points.add_row("-", plain(sentence))
         console.print(plain(heading, "bold"))
         if console.is_terminal:
-            console.print(points)
+            console.print(bullets(sentences))
         else:  # a sentence a line, for those who search a log
             console.print(*(plain(f"- {sentence}") for sentence in sentences), sep="\n", soft_wrap=True)
         console.print()
+
+
+def bullets(sentences: Iterable[str]) -> RenderableType:
+    points = Table.grid(padding=(0, 1))
+    points.add_column()
+    points.add_column(overflow="fold")
+    for sentence in sentences:
+        points.add_row("-", plain(sentence))
+    return points
 
 
 def print_catalogue(tables: Tables, form: Form) -> None:

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from engine.progress import Progress
-from sessions.journal import Event, Listener
+from sessions.journal import Event, Listener, Pace
 from tui.draw.look import plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
 LINE_EVERY_S = 15
-SURE_AFTER_S = 1
 
 
 def duration(seconds: float) -> str:
@@ -30,10 +29,10 @@ class Display:
         self._bars: Bars | None = None
         self._name = self._count = ""
         self._began = self._last_line = 0.0
-        self._first: tuple[float, float] | None = None
+        self._pace = Pace()
 
     def begin(self, name: str, count: str = "") -> None:
-        self._name, self._count, self._first = plain(name).plain, count, None
+        self._name, self._count, self._pace = plain(name).plain, count, Pace()
         self._began = self._last_line = time.monotonic()
         if sys.stderr.isatty():
             self._bars = _bars()
@@ -42,13 +41,8 @@ class Display:
 
     def report(self, done: float, total: float, /, **measures: float) -> None:
         now, share = time.monotonic(), done / total if total else 0
-        self._first = self._first or (now, share)  # the speed is taken from here, after any compiling
-        elapsed, gained = now - self._first[0], share - self._first[1]
-        left = (
-            f"about {duration(elapsed / gained * (1 - share))} left"
-            if gained > 0 and elapsed > SURE_AFTER_S
-            else ""
-        )
+        seconds = self._pace.left(now, share)
+        left = "" if seconds is None else f"about {duration(seconds)} left"
         if self._bars:
             self._bars.update(self._bars.task_ids[0], completed=share, total=1, left=left)
         elif now - self._last_line > LINE_EVERY_S:

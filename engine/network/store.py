@@ -64,6 +64,19 @@ def spans(indptr: Offsets, arcs: int, most_persons: int = 1 << 62) -> Iterator[t
     return pairwise(sorted({0, persons, *cuts.tolist(), *range(0, persons, most_persons)}))
 
 
+def degree_bins(network: Network, everyone: int) -> pl.DataFrame:
+    """Return the persons by degree, in bins that double. The last is open: a maximum describes one person."""
+    degrees = np.diff(network.indptr)
+    degrees = degrees[degrees > 0]
+    bins = np.log2(degrees).astype(np.int64)
+    persons = np.bincount(np.minimum(bins, int(np.quantile(bins, 0.99))))
+    lowest = 2 ** np.arange(len(persons))
+    highest = [0, *(lowest[1:] - 1).tolist(), None]
+    return pl.DataFrame(
+        {"lowest": np.r_[0, lowest], "highest": highest, "persons": np.r_[everyone - len(degrees), persons]}
+    )
+
+
 def open_network(folder: Path) -> Network:
     """Map a stored network into memory, read-only."""
 

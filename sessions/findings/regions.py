@@ -83,6 +83,10 @@ def connectivity_findings(tables: Tables) -> Iterator[str]:
         for reason, missing in groupby((row for row in rows if row["r"] is None), lambda row: row["reason"]):
             names = _named([WEIGHTINGS[row["weighting"]] for row in missing])
             yield f"{a} and {b} cannot be compared in {names}: {reason}."
+    yield from decay_findings(tables)
+
+
+def decay_findings(tables: Tables) -> Iterator[str]:
     decay = tables.rows("decay")
     for row in decay:
         if row["exponent"] is None:

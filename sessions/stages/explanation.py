@@ -146,19 +146,19 @@ def break_down_strength(
 
 def plan_explanation(
     plan: Plan, study: StudyFile, people: People, predictions: Predictions, embeddings: Sequence[Embedding]
-) -> dict[str, Explained | None]:
-    """Return the outcome's explained embedding, None while it is not chosen, or nothing if it gets none."""
+) -> dict[str, Explained | Step]:
+    """Return the outcome's explained embedding, or the step that will choose it; nothing if it has none."""
     outcome, models = predictions.outcome, predictions.models
     name, has_embedding = outcome.name, any(cell.dine for cell in models)
     if not any(cell.estimator in EXPLAINED_ESTIMATORS for cell in models):
         return {}
     choice = plan.add(f"choose {name}", choose_model(scored=predictions.scored), {"outcome": name})
     if not choice.result:
-        plan.expect(f"explain {name}", explain_model)
+        plan.expect(f"explain {name}", choice, explain_model)
         if not has_embedding:
             return {}
-        plan.expect(f"utility for {name}", name_relations, break_down_strength)
-        return {name: None}
+        plan.expect(f"utility for {name}", choice, name_relations, break_down_strength)
+        return {name: choice}
 
     best = Cell(**choice.output(FACTS).facts())
     siblings = [Cell("covariates", best.estimator)] + [

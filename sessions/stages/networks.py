@@ -49,13 +49,13 @@ def import_ties(job: Job, *, paths: Sequence[Path], file_names: Sequence[str], c
     job.facts(records=built.records, self_records=built.self_records)
 
 
-@task("network", version=1, tables=["networks", "layers", "relations"])
+@task("network", version=1, tables=["networks", "layers", "relations", "degrees"])
 def describe_network(
     job: Job, *, name: str, ties: Output, layers: Layers, labels: Mapping[str, str], persons: Output | None
 ) -> None:
     import numpy as np
 
-    from engine.network.store import open_network
+    from engine.network.store import degree_bins, open_network
 
     network, counts = open_network(ties.folder), ties.facts()
     members = layers_of(network.relations, layers, f"networks.{name}")
@@ -76,6 +76,7 @@ def describe_network(
         "self_records": sum(counts["self_records"]),
     }
     job.table("networks", pl.DataFrame([summary], schema=dict.fromkeys(summary, pl.Int64)))
+    job.table("degrees", degree_bins(network, everyone))
     by_layer = [(layer, len(relations), network.ties_with(relations)) for layer, relations in members.items()]
     job.table("layers", pl.DataFrame(by_layer, ["layer", "relations", "ties"], orient="row"))
     records = dict(zip(network.relations, counts["records"], strict=True))

@@ -164,9 +164,9 @@ def plan_region_utility(
     study: StudyFile,
     regions: Step,
     placed: Sequence[Placed],
-    explained: Mapping[str, Explained | None],
+    explained: Mapping[str, Explained | Step],
 ) -> None:
-    """`explained` has the outcomes whose embedding is explained; None while it is not yet chosen."""
+    """`explained` has the outcomes whose embedding is explained, or else the step that will choose it."""
     written, by_name = study.regions, {network.name: network for network in placed}
     assert written is not None
     columns = [*written.variables, *written.controls, *filter(None, [written.outcome])]
@@ -193,8 +193,8 @@ def plan_region_utility(
             )
             add(f"of {name}", call, {"network": name, "outcome": None})
     for outcome, chosen in explained.items():
-        if chosen is None:
-            plan.expect(f"map utility for {outcome}", map_utility, correlate)
+        if isinstance(chosen, Step):
+            plan.expect(f"map utility for {outcome}", chosen, map_utility, correlate)
         elif (network := by_name.get(chosen.embedding.network.name)) and network.homes:
             call = _map_call(chosen, network.homes, regions, _count_over(written, PUBLISHED_COUNT_OVER / 2))
             add(f"for {outcome}", call, {"network": network.name, "outcome": outcome})

@@ -109,8 +109,11 @@ def test_a_remembered_digest_is_dropped_when_the_file_is_rewritten_with_its_old_
     file, memory = tmp_path / "ties.csv", tmp_path / "inputs.json"
     file.write_text("aaa")
     os.utime(file, (1e9, 1e9))
-    first = InputDigests(memory).of(file)
+    earlier = InputDigests(memory)
+    first = earlier.of(file)
+    earlier.save()
     with monkeypatch.context() as patch:
+        patch.setattr(InputDigests, "_remembered", {})
         patch.setattr(digests, "digest_of_file", None)
         assert InputDigests(memory).of(file) == first
     (tmp_path / "new").write_text("bbb")

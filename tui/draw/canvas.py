@@ -1,16 +1,18 @@
-"""A grid of characters to draw on, and a plot with two logarithmic axes."""
+"""A grid of characters to draw on, and plots with two axes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from rich.text import Text
 
-from tui.draw.look import GREY, Look
+from tui.draw.look import GREY, SKY, Look
 from tui.draw.tracks import Scale
 
 Cell = tuple[str, str]
 """A glyph and its style."""
 
+MARGIN = 9
 BRAILLE = 0x2800
 BRAILLE_DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
@@ -51,22 +53,45 @@ class Canvas:
 def log_plot(points: Iterable[tuple[float, float, Cell]], width: int, height: int, look: Look) -> list[Text]:
     """Return marks at positive (x, y) on logarithmic axes; later marks cover earlier ones."""
     marks = [(math.log10(x), math.log10(y), cell) for x, y, cell in points if x > 0 and y > 0]
-    up = Scale.around((y for _, y, _ in marks), height)
-    ticks = {row: _tick(up.value(height - 1 - row)) for row in (0, height // 2, height - 1)}
-    margin = max(map(len, ticks.values()))
-    across = Scale.around((x for x, _, _ in marks), width - margin - 2)
+    up, across = (
+        Scale.around((m[1] for m in marks), height),
+        Scale.around((m[0] for m in marks), width - MARGIN),
+    )
     canvas = Canvas(across.width, height, look)
     for x, y, cell in marks:
         canvas.put(across.cell(x), height - 1 - up.cell(y), *cell)
-    rows = [
-        Text.assemble(
-            (f"{ticks.get(row, ''):>{margin}} {look.ends[1] if row in ticks else look.zero}", GREY), line
-        )
-        for row, line in enumerate(canvas.lines())
+    return _framed(
+        canvas, lambda row: _tick(10 ** up.value(row)), lambda cell: _tick(10 ** across.value(cell)), look
+    )
+
+
+def curve_plot(points: Sequence[tuple[float, float]], width: int, height: int, look: Look) -> list[Text]:
+    """Return a measure against the share of the work done, on an axis that runs to the end of the work."""
+    up, canvas = Scale.around((value for _, value in points), height), Canvas(width - MARGIN, height, look)
+    places = [
+        (share * (canvas.width - 0.01), (up.high - value) / (up.high - up.low) * (height - 0.01))
+        for share, value in points
     ]
-    low, middle, high = (_tick(across.value(cell)) for cell in (0, (across.width - 1) / 2, across.width - 1))
-    labels = low + middle.center(across.width)[len(low) : -len(high)] + high
-    return [*rows, *(Text(" " * (margin + 2) + text, GREY) for text in (look.line * across.width, labels))]
+    for start, end in pairwise([*places, *places[-1:]]):
+        canvas.line(start, end, SKY)
+    return _framed(
+        canvas, lambda row: f"{up.value(row):.3g}", lambda cell: f"{cell / (canvas.width - 1):.0%}", look
+    )
+
+
+def _framed(
+    canvas: Canvas, up: Callable[[float], str], across: Callable[[float], str], look: Look
+) -> list[Text]:
+    """Return the canvas with its axes; `up` and `across` label a row, from below, and a column."""
+    top, width = canvas.height - 1, canvas.width
+    edges = {row: f"{up(top - row)} {look.ends[1]}" for row in (0, top // 2, top)}
+    rows = [
+        Text.assemble((edges.get(n, look.zero).rjust(MARGIN), GREY), line)
+        for n, line in enumerate(canvas.lines())
+    ]
+    low, middle, high = (across(cell) for cell in (0, (width - 1) / 2, width - 1))
+    labels = f"{low} ".ljust(width // 2 - len(middle) // 2 - 1, look.line) + f" {middle} "
+    return [*rows, Text(" " * MARGIN + labels.ljust(width - len(high) - 1, look.line) + f" {high}", GREY)]
 
 
 def side_by_side(blocks: Sequence[Sequence[Text]], width: int, gap: int = 2) -> list[Text]:
@@ -80,6 +105,5 @@ def side_by_side(blocks: Sequence[Sequence[Text]], width: int, gap: int = 2) -> 
     return rows
 
 
-def _tick(logarithm: float) -> str:
-    value = 10**logarithm
+def _tick(value: float) -> str:
     return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.2g}".replace("e-0", "e-").replace("e+0", "e")

@@ -12,7 +12,10 @@ from rich.text import Text
 from tui.draw.look import GREY, SKY, Look, plain
 from tui.draw.tracks import Scale, axis
 
-GAP, CELL = 2, 7
+Item = tuple[str | int | bool | None, ...]
+"""What a row or cell stands for, kind first. The workbench lets the user select and open it."""
+
+GAP, CELL, LOWEST_PLOT = 2, 7, 8
 NARROWEST_TRACK, WIDEST_TRACK = 16, 64
 
 
@@ -20,6 +23,12 @@ NARROWEST_TRACK, WIDEST_TRACK = 16, 64
 class Page:
     width: int
     look: Look
+    height: int | None = None
+    """None where the page scrolls away, as in a command's output."""
+
+    def rows_for(self, wanted: int, beside: int = 3) -> int:
+        """Return the height of a plot or map that leaves room for `beside` other lines."""
+        return wanted if self.height is None else max(LOWEST_PLOT, min(wanted, self.height - beside))
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Line:
     labels: Sequence[object]
     draw: Callable[[Scale], Text]
     notes: Sequence[str]
+    item: Item = ()
 
 
 def chart(
@@ -55,18 +65,29 @@ def chart(
         label_widths[label_widths.index(max(label_widths))] -= 1
     scale = Scale.around(covers, max(NARROWEST_TRACK, min(WIDEST_TRACK, room - sum(label_widths))), reference)
 
-    def row(names: Sequence[Text], track: Text, notes: Sequence[str], style: str = "") -> Text:
+    def row(
+        names: Sequence[Text], track: Text, notes: Sequence[str], style: str = "", item: Item = ()
+    ) -> Text:
         cells = [_fitted(name, width, page.look) for name, width in zip(names, label_widths, strict=True)]
+        cells[-1] = selectable(cells[-1], item)
         figures = [Text(note.rjust(width), style) for note, width in zip(notes, note_widths, strict=True)]
         return Text(" " * GAP, no_wrap=True, overflow="crop").join([*cells, track, *figures])
 
-    body = [row(names, line.draw(scale), line.notes) for names, line in zip(labels, lines, strict=True)]
+    body = [
+        row(names, line.draw(scale), line.notes, item=line.item)
+        for names, line in zip(labels, lines, strict=True)
+    ]
     foot = row([Text()] * len(label_widths), axis(scale, page.look), headings, GREY)
     return Group(plain(title, "bold"), *body, foot, *([plain(key, GREY)] if key else []))
 
 
 def grid(
-    title: str, cells: Mapping[tuple[str, str], float | None], page: Page, key: str, order: Sequence[str] = ()
+    title: str,
+    cells: Mapping[tuple[str, str], float | None],
+    page: Page,
+    key: str,
+    order: Sequence[str] = (),
+    items: Mapping[tuple[str, str], Item] | None = None,
 ) -> RenderableType:
     """Return values of at most 1 by row and column, each after a shade for its size."""
     rows, columns = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
@@ -76,7 +97,9 @@ def grid(
         if (value := cells.get(place)) is None:
             return Text(("-" if place in cells else "").rjust(CELL))
         shade = ramp[max(0, min(len(ramp) - 1, int(value * len(ramp))))]
-        return Text.assemble(" ", (shade, SKY), f"{value:5.2f}")
+        return Text.assemble(
+            " ", (shade, SKY), selectable(Text(f"{value:5.2f}"), (items or {}).get(place, ()))
+        )
 
     lines, across = [], max(1, (page.width - width) // CELL)
     for start in range(0, len(columns), across):
@@ -87,6 +110,12 @@ def grid(
             for name in order or rows
         ]
     return Group(plain(title, "bold"), *lines, plain(key, GREY))
+
+
+def selectable(text: Text, item: Item) -> Text:
+    if item:
+        text.apply_meta({"item": item})
+    return text
 
 
 def figure(value: object) -> str:

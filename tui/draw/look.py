@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 # Okabe-Ito, which colour-blind readers can tell apart.
-SKY, ORANGE, GREEN, PURPLE, VERMILION, GREY = "#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "grey58"
+SKY, ORANGE, GREEN, PURPLE, VERMILION, GREY = "#56B4E9", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#949494"
 SERIES = (SKY, ORANGE, GREEN, PURPLE)
 CATEGORIES = (*SERIES, "#F0E442", "#0072B2", VERMILION, "#BBBBBB")
 DIVERGING = ("#0072B2", "#8EC6E6", "#D0D0D0", "#F2C266", "#D55E00")
-BACKDROP = ("grey15", "grey19", "grey23", "grey30", "grey37")
+BACKDROP = ("#272727", "#313131", "#3B3B3B", "#4D4D4D", "#5E5E5E")
+YELLOW, NO_VALUE = "#D7C700", "#585858"
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -38,6 +39,10 @@ class Look:
 
 UNICODE = Look("▏▎▍▌▋▊▉█", "▁▂▃▄▅▆▇█", "○•●×", "─", "├┤", "░", "│", "…", "·░▒▓█", "●○◆□", braille=True)  # noqa: RUF001
 ASCII = Look("   #####", "..::**##", "o+*x", "-", "[]", ":", "|", "~", ".:+*#", "*ox+", braille=False)
+
+CP437 = replace(
+    ASCII, bar="   ▌▌▌▌█", spark="__▄▄▄▄██", line="─", ends="├┤", shade="░", zero="│", ramp="·░▒▓█"
+)
 
 
 def look_for(console: Console) -> Look:

@@ -11,20 +11,23 @@ from tui.draw.look import Look
 Point = tuple[float, float]
 Rings = Sequence[Sequence[Point]]
 
-TALLEST = 30
-
 
 class Atlas:
     """Which region covers each cell. A cell is twice as high as wide, so it holds two square pixels."""
 
     def __init__(
-        self, outlines: Mapping[str, Rings], centroids: Mapping[str, Point], width: int, look: Look
+        self,
+        outlines: Mapping[str, Rings],
+        centroids: Mapping[str, Point],
+        width: int,
+        height: int,
+        look: Look,
     ) -> None:
         """Both are in a plane with north up and one scale; the centroids serve only without outlines."""
         shapes: Mapping[str, Rings] = outlines or {region: [[point]] for region, point in centroids.items()}
         xs, ys = zip(*(point for rings in shapes.values() for ring in rings for point in ring), strict=True)
         left, top, across, down = min(xs), max(ys), max(xs) - min(xs), max(ys) - min(ys)
-        pixel = max(across / width, down / (2 * TALLEST)) * (1 + 1e-9) or 1.0
+        pixel = max(across / width, down / (2 * height)) * (1 + 1e-9) or 1.0
         self.width, self.height = int(across / pixel) + 1, int(down / pixel / 2) + 1
         self._look = look
         self._pixels: dict[tuple[int, int], str] = {}

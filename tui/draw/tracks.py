@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rich.text import Text
 
@@ -104,16 +105,34 @@ def dots(places: Sequence[float], values: Sequence[float | None], scale: Scale, 
     return track.text()
 
 
-def histogram(bins: Iterable[tuple[float, float, float]], scale: Scale, look: Look) -> Text:
+def histogram(bins: Iterable[tuple[float, float, float]], scale: Scale, look: Look, rows: int = 1) -> Text:
     """Return bins of (lower, upper, count), each spread evenly over the cells that it covers."""
     heights = [0.0] * scale.width
     for lower, upper, count in bins:
         for cell in range(scale.cell(lower), scale.cell(upper) + 1):
             overlap = min(upper, scale.value(cell + 0.5)) - max(lower, scale.value(cell - 0.5))
             heights[cell] += count * max(0.0, overlap) / (upper - lower)
-    tallest = max(heights) or 1.0
-    steps = [round(height / tallest * len(look.spark) + 0.4) for height in heights]
-    return Text("".join(look.spark[min(step, len(look.spark)) - 1] if step else " " for step in steps), SKY)
+    levels, glyphs = len(look.spark), " " + look.spark
+    steps = [round(height / (max(heights) or 1) * levels * rows + 0.4) for height in heights]
+    lines = (
+        "".join(glyphs[max(0, min(levels, step - row * levels))] for step in steps) for row in range(rows)
+    )
+    return Text("\n".join(reversed(list(lines))), SKY)
+
+
+def sparkline(points: Sequence[tuple[float, float]], width: int, look: Look) -> Text:
+    """Return the course of a measure over the share of the work done; work still to do stays blank."""
+    up, across = Scale.around((value for _, value in points), len(look.spark)), Scale(0, 1, width)
+    cells = [" "] * width
+    for (share, value), (until, _) in pairwise([*points, *points[-1:]]):
+        for cell in range(across.cell(share), across.cell(until) + 1):
+            cells[cell] = look.spark[up.cell(value)]
+    return Text("".join(cells), SKY)
+
+
+def progress_bar(share: float, width: int, look: Look) -> Text:
+    done = round(share * width)
+    return Text.assemble((look.bar[-1] * done, SKY), (look.shade * (width - done), GREY))
 
 
 def axis(scale: Scale, look: Look) -> Text:

@@ -1,11 +1,14 @@
 """Which view draws which table."""
 
-from tui.views import communities, connectivity, explanation, network, prediction, regions
+from tui.views import communities, connectivity, embeddings, explanation, network, prediction, regions
 from tui.views.view import View
 
 VIEWS: dict[str, View] = {
     "layers": network.layers,
     "relations": network.relations,
+    "degrees": network.degrees,
+    "embeddings": embeddings.training,
+    "dine": embeddings.dine,
     "linkage": network.linkage,
     "classes": network.classes,
     "scores": prediction.scores,

@@ -13,9 +13,15 @@ from tui.draw.canvas import Cell
 from tui.draw.charts import grid, table
 from tui.draw.look import CATEGORIES, GREY, Look, plain
 from tui.draw.maps import Atlas
-from tui.views.geography import atlas_of, maps
+from tui.views.geography import GAP, atlas_of, maps
 from tui.views.view import Charts, Scene, groups
 
+KEY = (
+    "A letter is a community, matched between maps by overlap. It is small where the first round's runs"
+    f" agreed less than {UNSURE_BELOW:.0%}; a dot is a region without one."
+)
+SIDES = ("a", "weighting_a", "b", "weighting_b")
+NARROWEST = 23
 ROOMY = 110
 """From this width three maps stand side by side."""
 
@@ -28,31 +34,28 @@ def communities(rows: pl.DataFrame, scene: Scene) -> Charts:
         )
         yield table(profiles.drop("persons", "parents"), scene.page)
         return
+    fitting = (scene.page.width + GAP) // (max(atlas.width, NARROWEST) + GAP)
     regions, look = scene.tables.rows("regions"), scene.page.look
     parents = {row["region"]: row["parent"] for row in regions if row["parent"] is not None}
     sides = rows.filter(weighting="dsci") if scene.brief else rows
     for part in sides.drop_nulls("community").partition_by("weighting", maintain_order=True):
         panels, earlier = [], dict[str, int]()
         for first, members in groups(part, "network"):
-            numbers = _matched({row["region"]: row["community"] for row in members}, earlier)
+            numbers = matched({row["region"]: row["community"] for row in members}, earlier)
             earlier = earlier or numbers
             caption = f"{first['network']}: {len(set(numbers.values()))} communities"
             panels.append(
-                _panel(
+                panel(
                     caption,
                     atlas,
                     numbers,
-                    [r["region"] for r in members if r["agreement"] < UNSURE_BELOW],
+                    members,
                     look,
                 )
             )
         if parents and not scene.brief:
-            panels.append(_panel(regions[0]["parent_column"], atlas, _matched(parents, earlier), [], look))
-        key = (
-            "A letter is a community, matched between maps by overlap. It is small where the first round's "
-            f"runs agreed less than {UNSURE_BELOW:.0%}; a dot is a region without one."
-        )
-        yield maps(f"Communities by {WEIGHTINGS[part['weighting'][0]]}", panels, key, scene, beside)
+            panels.append(panel(regions[0]["parent_column"], atlas, matched(parents, earlier), [], look))
+        yield maps(f"Communities by {WEIGHTINGS[part['weighting'][0]]}", panels, KEY, scene, fitting)
 
 
 def ami(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -64,14 +67,21 @@ def ami(rows: pl.DataFrame, scene: Scene) -> Charts:
         name: str(n) for n, name in enumerate(dict.fromkeys(name for b, a in values for name in (a, b)), 1)
     }
     cells = {(f"{numbers[b]} {b}", numbers[a]): value for (b, a), value in values.items()}
+    items = {
+        (f"{numbers[side(row, 'b')]} {side(row, 'b')}", numbers[side(row, "a")]): (
+            "partitions",
+            *(row[key] for key in SIDES),
+        )
+        for row in rows.iter_rows(named=True)
+    }
     order = [f"{number} {name}" for name, number in numbers.items()]
     key = (
         "Adjusted mutual information: 1 is the same partition, 0 is chance. Columns are numbered as the rows."
     )
-    yield grid("Likeness of the partitions", cells, scene.page, key, order)
+    yield grid("Likeness of the partitions", cells, scene.page, key, order, items)
 
 
-def _matched(partition: Mapping[str, object], earlier: Mapping[str, int]) -> dict[str, int]:
+def matched(partition: Mapping[str, object], earlier: Mapping[str, int]) -> dict[str, int]:
     """Number the groups so that each takes the number of the earlier group that it overlaps most."""
     numbers: dict[object, int] = {}
     for (group, number), _ in Counter(
@@ -86,9 +96,11 @@ def _matched(partition: Mapping[str, object], earlier: Mapping[str, int]) -> dic
     return {region: numbers[group] for region, group in partition.items()}
 
 
-def _panel(
-    caption: str, atlas: Atlas, numbers: Mapping[str, int], unsure: Sequence[str], look: Look
+def panel(
+    caption: str, atlas: Atlas, numbers: Mapping[str, int], members: Sequence[Row], look: Look
 ) -> list[Text]:
+    unsure = {row["region"] for row in members if row["agreement"] < UNSURE_BELOW}
+
     def mark(region: str, number: int) -> Cell:
         letter = ascii_uppercase[number] if number < len(ascii_uppercase) else "+"
         style = f"black on {CATEGORIES[number % len(CATEGORIES)]}" if look.colour else ""

@@ -16,13 +16,14 @@ from tui.draw.tracks import signed_bar
 from tui.views.geography import atlas_of, maps, region_names, web, web_key
 from tui.views.view import Charts, Scene, groups
 
-PLOT_HEIGHT, PLOT_WIDTH = 14, 72
+PLOT_HEIGHT, PLOT_WIDTH = 18, 72
 LISTED = 5
 
 
 def similarity(rows: pl.DataFrame, scene: Scene) -> Charts:
     for first, members in groups(rows, "a", "b"):
         cells = {(row["layer"], WEIGHTINGS[row["weighting"]]): row["r"] for row in members}
+        items = {("combined", label): ("weighting", name) for name, label in WEIGHTINGS.items()}
         reasons = "".join(
             f" Missing: {reason}." for reason in dict.fromkeys(r["reason"] for r in members) if reason
         )
@@ -30,7 +31,7 @@ def similarity(rows: pl.DataFrame, scene: Scene) -> Charts:
             f"Pearson r of log weights, on the {first['pairs']:,} pairs with ties in both (fewer by layer). "
             f"SCI divides Count by the possible ties; DSCI divides SCI by its mean at that distance.{reasons}"
         )
-        yield grid(f"Similarity: {first['a']} and {first['b']}", cells, scene.page, key)
+        yield grid(f"Similarity: {first['a']} and {first['b']}", cells, scene.page, key, items=items)
 
 
 def similarity_by_distance(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -81,7 +82,7 @@ def scatter(rows: pl.DataFrame, scene: Scene) -> Charts:
                 f"{WEIGHTINGS[first['weighting']]} of each pair: {first['b']} (up) against {first['a']}{r}",
                 "bold",
             ),
-            *log_plot(points, min(PLOT_WIDTH, scene.page.width), PLOT_HEIGHT, look),
+            *log_plot(points, min(PLOT_WIDTH, scene.page.width), scene.page.rows_for(PLOT_HEIGHT, 5), look),
             plain(f"Both axes are logarithmic; {look.ramp} runs from few pairs to many.", GREY),
         )
 
@@ -102,7 +103,11 @@ def decay(rows: pl.DataFrame, scene: Scene) -> Charts:
             )
             bound = "" if row["exponent_at_most"] is None else f" to {row['exponent_at_most']:.2f} (censored)"
             legend.append(Text.assemble((glyph, colour), " ", plain(f"{network}: {slope}{bound}")))
-    plot = log_plot(points, min(PLOT_WIDTH, scene.page.width), PLOT_HEIGHT, look) if points else []
+    plot = (
+        log_plot(points, min(PLOT_WIDTH, scene.page.width), scene.page.rows_for(PLOT_HEIGHT, 5), look)
+        if points
+        else []
+    )
     key = plain(
         "Both axes are logarithmic. Compare slopes, not heights: the networks' populations differ.", GREY
     )

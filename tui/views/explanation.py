@@ -7,6 +7,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from sessions.findings.outcomes import ESTIMATORS, explains_something, higher
+from sessions.stages.prediction import DIMENSION
 from sessions.tables import Row
 from tui.draw.charts import Line, chart
 from tui.draw.tracks import box, dots, histogram, signed_bar
@@ -40,6 +41,10 @@ def importance(rows: pl.DataFrame, scene: Scene) -> Charts:
                     look=look,
                 ),
                 [f"{size:.3f}"],
+                # A dimension before DINE is not the dimension of that number after it.
+                ("dimension", int(name.removeprefix(DIMENSION)))
+                if first["dine"] and name.startswith(DIMENSION)
+                else (),
             )
             for name, size in top.select("feature", "importance").iter_rows()
         ]
@@ -67,6 +72,7 @@ def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
                 relation_labels(row)[::-1],
                 partial(signed_bar, row["mean"], look=scene.page.look),
                 [f"{row['mean']:+.3f}", f"{row['ties']:,}"],
+                ("relation", row["relation"]),
             )
             for row in members
         ]
@@ -90,22 +96,26 @@ def utility_histogram(rows: pl.DataFrame, scene: Scene) -> Charts:
                     look=scene.page.look,
                 ),
                 [f"{sum(row['ties'] for row in bins):,}"],
+                ("relation", first["relation"]),
             )
             for first, bins in groups(part, "relation")
         ]
-        share = pl.col("ties").cum_sum() / pl.col("ties").sum()
-        bulk = part.sort("bin").filter(
-            (share >= 0.002).over("relation"), (share.shift(fill_value=0) <= 0.998).over("relation")
-        )
         yield chart(
             f"Distribution of edge utility x 1000: {title}",
             lines,
             ["ties"],
             scene.page,
-            covers=[*bulk["lower"], *bulk["upper"]],
+            covers=bulk_of(part),
             reference=0,
             key=f"Each row has its own height; the outermost 0.2% may be off the scale. {meaning}",
         )
+
+
+def bulk_of(bins: pl.DataFrame) -> list[float]:
+    """Return the edges of the bins that hold all but the outermost 0.2% of each relation's ties."""
+    share = pl.col("ties").cum_sum() / pl.col("ties").sum()
+    bulk = bins.sort("bin").filter(((share >= 0.002) & (share.shift(fill_value=0) <= 0.998)).over("relation"))
+    return [*bulk["lower"], *bulk["upper"]]
 
 
 def strength(rows: pl.DataFrame, scene: Scene) -> Charts:

@@ -9,11 +9,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tui.draw.canvas import Canvas, side_by_side
-from tui.draw.look import BACKDROP, DIVERGING, GREY, plain
+from tui.draw.look import BACKDROP, DIVERGING, GREY, NO_VALUE, plain
 from tui.draw.maps import Atlas, Point
 from tui.views.view import Scene
 
-GAP = 2
+GAP, TALLEST = 2, 30
 SHADES = 5
 LINES, HUB = 25, 10
 
@@ -31,7 +31,9 @@ def atlas_of(scene: Scene, beside: int = 2) -> Atlas | None:
     in_degrees = placed and placed[0]["in_degrees"]
     squeeze = math.cos(math.radians(sum(row["y"] for row in placed) / len(placed))) if in_degrees else 1
     centroids = {row["region"]: (row["x"] * squeeze, row["y"]) for row in placed}
-    return Atlas(outlines, centroids, column_width(scene, beside), scene.page.look)
+    return Atlas(
+        outlines, centroids, column_width(scene, beside), scene.page.rows_for(TALLEST), scene.page.look
+    )
 
 
 def column_width(scene: Scene, beside: int) -> int:
@@ -70,7 +72,7 @@ def shaded(atlas: Atlas, values: Mapping[str, float | None], scene: Scene) -> tu
     """Return a map shaded around the mean over regions, and its legend."""
     look, (shades, low, high) = scene.page.look, shades_of(values)
     if look.colour:
-        canvas = atlas.painted({region: DIVERGING[shade] for region, shade in shades.items()}, "grey30")
+        canvas = atlas.painted({region: DIVERGING[shade] for region, shade in shades.items()}, NO_VALUE)
         ramp = Text.assemble(*((look.bar[-1], colour) for colour in DIVERGING))
     else:
         canvas = atlas.marked({region: (look.ramp[shade], "") for region, shade in shades.items()}, ("?", ""))

@@ -29,6 +29,14 @@ def relation_labels(row: Row) -> list[str]:
     return [row["layer"], named]
 
 
+def _degrees(row: Row) -> list[str]:
+    lowest, highest = row["lowest"], row["highest"]
+    return [
+        f"{lowest:,}" + ("" if lowest == highest else " or more" if highest is None else f" to {highest:,}")
+    ]
+
+
+degrees = _bars("Persons by their number of ties", "network", _degrees, "persons")
 relations = _bars(
     "Ties by relation type", "network", relation_labels, "ties", "A tie counts under each of its types."
 )

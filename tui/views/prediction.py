@@ -19,6 +19,7 @@ FEATURE_SETS = {
     "embeddings_covariates": "both",
     "chance": "chance",
 }
+CELL = ("outcome", "feature_set", "estimator", "embedding", "dine")
 COLOURS = dict(zip(FEATURE_SETS, (SKY, GREEN, PURPLE, ORANGE, GREY), strict=True))
 
 
@@ -36,7 +37,7 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             ]
         lines = [
             Line(
-                [FEATURE_SETS[row["feature_set"]], _model(row, several)],
+                [FEATURE_SETS[row["feature_set"]], model_name(row, several)],
                 partial(
                     interval,
                     row["mean"],
@@ -46,6 +47,7 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
                     style=COLOURS[row["feature_set"]],
                 ),
                 [f"{row['mean']:.3f}"],
+                ("model", *(row[key] for key in CELL)),
             )
             for row in members
         ]
@@ -96,6 +98,6 @@ def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
         )
 
 
-def _model(row: Row, with_embedding: bool) -> str:
+def model_name(row: Row, with_embedding: bool) -> str:
     embedding = f", {row['embedding']}" if with_embedding and row["embedding"] else ""
     return f"{ESTIMATORS[row['estimator']]}{', DINE' if row['dine'] else ''}{embedding}"

@@ -35,7 +35,12 @@ def strength(rows: pl.DataFrame, scene: Scene) -> Charts:
             ranked = part.drop_nulls("q").sort("q", descending=True).to_dicts()
             ends = ranked if len(ranked) <= 2 * RANKED else ranked[:RANKED] + ranked[-RANKED:]
             lines = [
-                Line([r["name"]], partial(signed_bar, r["q"], look=scene.page.look), [f"{r['q']:+.3g}"])
+                Line(
+                    [r["name"]],
+                    partial(signed_bar, r["q"], look=scene.page.look),
+                    [f"{r['q']:+.3g}"],
+                    ("region", r["region"]),
+                )
                 for r in ends
             ]
             yield chart(

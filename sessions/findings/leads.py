@@ -1,0 +1,206 @@
+"""One plain sentence for each chart, worked out from the rows that it draws."""
+
+from collections.abc import Callable, Sequence
+
+from sessions.curves import Curves
+from sessions.findings.outcomes import headline_verdicts, outcome_findings
+from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS, decay_findings
+from sessions.stages.prediction import DIMENSION
+from sessions.tables import Row, Tables
+
+Lead = Callable[[Sequence[Row], Tables], str]
+LEVELLED_OFF = 0.02
+
+
+def loss_trend(curves: Curves) -> str:
+    points = curves.get("loss", [])
+    if len(points) < 3:
+        return ""
+    (share, last), first = points[-1], points[0][1]
+    earlier = next(value for at, value in reversed(points) if at <= share - 0.1 or value == first)
+    change = last / earlier - 1
+    trend = (
+        "has levelled off"
+        if abs(change) < LEVELLED_OFF
+        else "is still falling"
+        if change < 0
+        else "is rising"
+    )
+    return (
+        f"The loss went from {first:.3g} to {last:.3g} and {trend} ({change:+.0%} in the last tenth of the"
+        " work)."
+    )
+
+
+def _ends(rows: Sequence[Row], value: str) -> tuple[Row, Row] | None:
+    known = sorted((row for row in rows if row[value] is not None), key=lambda row: row[value])
+    return (known[-1], known[0]) if known else None
+
+
+def _extremes(value: str, sentence: str) -> Lead:
+    """The sentence may use the columns of the rows `top` and `bottom`."""
+
+    def lead(rows: Sequence[Row], _: Tables) -> str:
+        if not (ends := _ends(rows, value)):
+            return f"There is no value: {rows[0].get('reason') or 'too few are known'}."
+        return sentence.format(top=ends[0], bottom=ends[1])
+
+    return lead
+
+
+def _network(rows: Sequence[Row], tables: Tables) -> str:
+    (network,), largest = (
+        tables.rows("networks", network=rows[0]["network"]),
+        max(rows, key=lambda row: row["ties"]),
+    )
+    return (
+        f"{network['persons']:,} persons and {network['ties']:,} ties; "
+        f'{largest["ties"] / network["ties"]:.0%} of the ties are "{largest.get("label", largest["layer"])}".'
+    )
+
+
+def _degrees(rows: Sequence[Row], tables: Tables) -> str:
+    (network,) = tables.rows("networks", network=rows[0]["network"])
+    return (
+        f"A person has {2 * network['ties'] / network['persons']:.1f} ties on average;"
+        f" {network['isolated']:,} have none."
+    )
+
+
+def _linkage(rows: Sequence[Row], _: Tables) -> str:
+    return f"{rows[-1]['persons']:,} of the {rows[0]['persons']:,} persons {rows[0]['stage']} are analysed."
+
+
+def _training(rows: Sequence[Row], tables: Tables) -> str:
+    trend = loss_trend(tables.curves("embeddings", embedding=rows[0]["embedding"]))
+    return trend or f"{rows[0]['persons']:,} persons have a vector."
+
+
+def _dine(rows: Sequence[Row], _: Tables) -> str:
+    row = rows[0]
+    kept = f"DINE kept {max(0, 1 - row['reconstruction'] / row['variance']):.0%} of the variance"
+    if None in (before := row["correlation_before"], after := row["correlation_after"]):
+        return f"{kept}."
+    return f"{kept}, and made the dimensions {'less' if after < before else 'more'} alike."
+
+
+def _verdict(rows: Sequence[Row], tables: Tables) -> str:
+    name = rows[0]["outcome"]
+    if not headline_verdicts(tables, name):
+        return "The verdict comes when every model is scored."
+    sentences = list(outcome_findings(tables, tables.rows("outcomes", outcome=name)[0]))
+    return next((sentence for sentence in sentences if sentence.startswith("Embeddings")), sentences[0])
+
+
+def _importance(rows: Sequence[Row], _: Tables) -> str:
+    used = [row["feature"] for row in rows if row["importance"] > 0]
+    rank = next((rank for rank, name in enumerate(used, 1) if name.startswith(DIMENSION)), None)
+    if rank is None:
+        return f"The strongest predictor is {used[0]}." if used else "The model uses no predictor."
+    return f"The embedding's strongest feature is {used[rank - 1]}, number {rank} of all {len(rows)}."
+
+
+def _similarity(rows: Sequence[Row], _: Tables) -> str:
+    r = {row["weighting"]: row["r"] for row in rows if row["layer"] == "combined"}
+    if r["count"] is None:
+        return f"The networks cannot be compared: {rows[0]['reason']}."
+    net = "" if r["dsci"] is None else f", and {r['dsci']:.2f} net of size and distance"
+    return f"The networks' counts of ties correlate {r['count']:.2f}{net}."
+
+
+def _by_distance(rows: Sequence[Row], _: Tables) -> str:
+    known = [row for row in rows if row["r"] is not None]
+    if not known:
+        return f"No range of distance has a correlation: {rows[0]['reason']}."
+    near, far = known[0], known[-1]
+    return (
+        f"DSCI correlates {near['r']:.2f} under {near['to_km']:.0f} km and {far['r']:.2f} beyond"
+        f" {far['from_km']:.0f} km."
+    )
+
+
+def _heaviest(rows: Sequence[Row], tables: Tables) -> str:
+    source, target = (tables.rows("regions", region=rows[0][end])[0]["name"] for end in ("source", "target"))
+    return (
+        f"By {WEIGHTINGS[rows[0]['weighting']]}, the heaviest pair in {rows[0]['network']} is {source} and"
+        f" {target}."
+    )
+
+
+def _communities(rows: Sequence[Row], _: Tables) -> str:
+    network, weighting = rows[0]["network"], WEIGHTINGS[rows[0]["weighting"]]
+    own = [row for row in rows if row["network"] == network and row["community"] is not None]
+    if not own:
+        return f"{network} has no communities by {weighting}: {rows[0]['reason']}."
+    unsure = sum(row["agreement"] < UNSURE_BELOW for row in own)
+    count = len({row["community"] for row in own})
+    return (
+        f"By {weighting}, {network} has {count} communities; {unsure} of {len(own):,} regions are uncertain."
+    )
+
+
+def _ami(rows: Sequence[Row], tables: Tables) -> str:
+    if ends := _ends([row for row in rows if row["weighting_b"] is None], "ami"):
+        most, least = (f"{row['a']} by {WEIGHTINGS[row['weighting']]} ({row['ami']:.2f})" for row in ends)
+        return f"Closest to {ends[0]['b']} is {most}; farthest is {least}."
+    sentence = "The most alike are {top[a]} and {top[b]}, by {top[weighting]} ({top[ami]:.2f})."
+    return _extremes("ami", sentence)(rows, tables)
+
+
+def _region_correlations(rows: Sequence[Row], tables: Tables) -> str:
+    sentence = (
+        "{top[target]} correlates most with {top[variable]} ({top[r]:+.2f}), least with {bottom[variable]}"
+        " ({bottom[r]:+.2f})."
+    )
+    return _extremes("r", sentence)([row for row in rows if row["network"]] or rows, tables)
+
+
+def _utility(rows: Sequence[Row], tables: Tables) -> str:
+    means = tables.rows("utility", outcome=rows[0]["outcome"], dimension=rows[0]["dimension"])
+    sentence = '"{top[label]}" ties lean most on dimension {top[dimension]}; "{bottom[label]}" ties least.'
+    return _extremes("mean", sentence)(means, tables)
+
+
+def _count(sentence: str) -> Lead:
+    return lambda rows, _: sentence.format(f"{len(rows):,}")
+
+
+LEADS: dict[str, Lead] = {
+    "layers": _network,
+    "relations": _network,
+    "degrees": _degrees,
+    "linkage": _linkage,
+    "classes": _extremes(
+        "persons", 'The largest class is "{top[class]}" and the smallest "{bottom[class]}".'
+    ),
+    "embeddings": _training,
+    "dine": _dine,
+    "scores": _verdict,
+    "verdicts": _verdict,
+    "importance": _importance,
+    "utility": _utility,
+    "utility_histogram": _utility,
+    "strength": _extremes(
+        "mean", 'Strength is highest where {top[attribute]} is "{top[level]}", lowest at "{bottom[level]}".'
+    ),
+    "strength_correlations": _extremes(
+        "r", "The highest correlation of strength is with {top[attribute]} ({top[r]:+.2f})."
+    ),
+    "region_strength": _extremes(
+        "q", "Region strength is highest in {top[name]} and lowest in {bottom[name]}."
+    ),
+    "region_correlations": _region_correlations,
+    "region_pair_extremes": _count("{} pairs of regions with enough ties lie in the top or bottom 1%."),
+    "similarity": _similarity,
+    "similarity_scatter": lambda rows, _: (
+        f"{sum(row['pairs'] for row in rows):,} pairs have ties in both networks."
+    ),
+    "similarity_by_distance": _by_distance,
+    "decay": lambda _, tables: " ".join(decay_findings(tables)),
+    "heaviest_pairs": _heaviest,
+    "communities": _communities,
+    "ami": _ami,
+    "community_profiles": _extremes(
+        "regions", "The largest community has {top[regions]} regions, with {top[largest]}."
+    ),
+}

@@ -1,0 +1,122 @@
+"""Where a study stands: each step done, stale and why, or waiting; and the tables, current and earlier."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sessions.following import RunState
+from sessions.session import Recorded, recorded_steps
+from sessions.steps import Labels, Plan, Step
+from sessions.store import Result, Workspace
+from sessions.tables import Tables
+
+SESSIONS_SEARCHED = 10
+MOST_CHANGES = 3
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    name: str
+    stage: str
+    tables: Sequence[str]
+    labels: Labels
+    result: Result | None = None
+    key: str | None = None
+    """Known once everything that it needs is done."""
+    cause: str | None = None
+    """Why an earlier result no longer holds."""
+    needs: Sequence[str] = ()
+    is_placeholder: bool = False
+
+    def state(self, run: RunState) -> str:
+        """Return done, running, silent, stopped, failed, stale or waits."""
+        if self.result or (self.key and run.done.get(self.name) == self.key):
+            return "done"
+        if run.activity and run.activity.step == self.name:
+            return run.state if run.is_live else "stopped"
+        if self.name in run.failures and run.failures[self.name][0] == self.key:
+            return "failed"
+        return "stale" if self.cause else "waits"
+
+
+@dataclass(frozen=True)
+class Status:
+    steps: Mapping[str, StepStatus]
+    tables: Tables
+    """The rows that are current, also of unfinished tables."""
+    earlier: Sequence[Tables] = ()
+    """As recent runs left them, newest first."""
+    inputs: Sequence[Path] = ()
+    _by_table: dict[str, list[StepStatus]] = field(default_factory=dict, init=False)
+
+    def behind(self, table: str) -> list[StepStatus]:
+        """Return the steps that add to a table, then the unfinished ones that those wait for."""
+        if table not in self._by_table:
+            steps = [step for step in self.steps.values() if table in step.tables]
+            seen = {step.name for step in steps}
+            for step in steps:
+                waited_for = [name for name in step.needs if name not in seen and not self.steps[name].result]
+                seen.update(waited_for)
+                steps += [self.steps[name] for name in waited_for]
+            self._by_table[table] = steps
+        return self._by_table[table]
+
+
+def status_of(plan: Plan, before: Status | None = None) -> Status:
+    """`before` lends the tables that it has already read."""
+    workspace, earlier = plan.workspace, list[list[Recorded]]()
+    if not all(step.result for step in plan.steps.values()):
+        earlier = [recorded_steps(workspace, s) for s in workspace.past_sessions()[:SESSIONS_SEARCHED]]
+    last_keys = {step.name: step.key for steps in reversed(earlier) for step in steps if step.key}
+    steps: dict[str, StepStatus] = {}
+    for name, step in plan.steps.items():
+        cause = None
+        if not step.result and (name in last_keys or not step.call):
+            cause = _own_cause(step, last_keys[name], workspace) if step.ready else None
+            cause = cause or next((found for need in step.needs if (found := steps[need.name].cause)), None)
+        key = step.key if step.ready else None
+        needs = [need.name for need in step.needs]
+        steps[name] = StepStatus(
+            name, step.stage, step.tables, step.labels, step.result, key, cause, needs, not step.call
+        )
+    inputs = list(dict.fromkeys(file for step in plan.steps.values() for file in step.files))
+    tables = Tables(plan.steps.values(), partial=True, before=before.tables if before else None)
+    return Status(steps, tables, [Tables(recorded) for recorded in earlier], inputs)
+
+
+def _own_cause(step: Step, earlier_key: str, workspace: Workspace) -> str:
+    old = workspace.record(earlier_key)
+    if not old or earlier_key == step.key:
+        return "its stored result is gone"
+    files = {digest: file.name for file, digest in workspace.inputs.seen.items()}
+    outputs = {
+        digest: need.name for need in step.needs if need.result for digest in need.result.digests.values()
+    }
+    changes = dict.fromkeys(_changes("", {key: old[key] for key in step.recipe}, step.recipe, files, outputs))
+    return "; ".join(list(changes)[:MOST_CHANGES]) or "the order of its settings changed"
+
+
+def _changes(
+    name: str, old: object, new: object, files: Mapping[str, str], outputs: Mapping[str, str]
+) -> Iterator[str]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from _changes(key, old.get(key), new.get(key), files, outputs)
+    elif (
+        isinstance(old, list) and isinstance(new, list) and any(isinstance(item, dict) for item in old + new)
+    ):
+        if len(old) != len(new):
+            yield f"the list of {name} changed"
+        for before, after in zip(old, new, strict=False) if len(old) == len(new) else ():
+            yield from _changes(name, before, after, files, outputs)
+    elif name == "sha256":
+        yield f"{files.get(str(new), 'an input file')} changed"
+    elif Path(name).suffix in (".parquet", ".npy", ".json"):
+        yield f'"{outputs[str(new)]}" gave another result' if new in outputs else "what it reads changed"
+    elif isinstance(old, dict | list) or isinstance(new, dict | list):
+        yield f"{name} changed"
+    else:
+        before, after = ("the default" if value is None else value for value in (old, new))
+        yield f"{name} changed from {before} to {after}"

@@ -1,0 +1,273 @@
+"""The frame of the main screen: what is shown, and keeping it up to date."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widgets import Static
+
+from sessions.failures import Failure
+from sessions.following import RunState
+from tui.app import bars
+from tui.app.actions import PANES
+from tui.app.appearance import Appearance
+from tui.app.desk import Desk
+from tui.app.dialogs import Reading
+from tui.app.errands import Errands
+from tui.app.focus import Content, Focus
+from tui.app.marks import marked
+from tui.app.pane_widget import GUTTER, PaneWidget
+from tui.app.step_tree import StepTree
+from tui.draw.look import GREY, plain
+
+if TYPE_CHECKING:
+    from sessions.status import Status
+    from tui.app.painting import Painter
+
+Answer = TypeVar("Answer")
+
+LOOK_EVERY_S = 0.25
+SMALLEST, STEPS_FROM_WIDTH = (80, 24), 100
+
+
+class Bench(Screen[None]):
+    DEFAULT_CSS = """
+    Bench { layers: base over; overflow: hidden; }
+    Bench > Static { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    Bench #header, Bench #footer { background: $panel; }
+    Bench #main { height: 1fr; }
+    Bench #tabs { height: 2; padding: 0 1; text-wrap: nowrap; text-overflow: clip; }
+    Bench StepTree, Bench PaneWidget {
+        height: 1fr; border: solid $foreground 35%;
+        border-title-color: $foreground; border-subtitle-color: $foreground;
+        scrollbar-size: 1 1; scrollbar-gutter: stable; background: $background;
+    }
+    Bench StepTree { width: 36; overflow-x: hidden; }
+    Bench StepTree:focus, Bench PaneWidget:focus { border: double $accent; border-title-style: bold; }
+    Bench #cramped { layer: over; width: 100%; height: 100%; text-wrap: wrap; background: $background; }
+    """
+
+    def __init__(self, desk: Desk, appearance: Appearance) -> None:
+        super().__init__()
+        self.desk, self.appearance = desk, appearance
+        self.status: Status | None = None
+        self.problem: Failure | None = None
+        self.run = RunState()
+        self.at = Focus()
+        self.steps, self.pane = StepTree(), PaneWidget()
+        self.zoomed = self.steps_toggled = False
+        self._message: Text | None = None
+        self._states: Counter[str] = Counter()
+        self._written: dict[str, Text] = {}
+        self._painter: Painter | None = None
+        self._following, self._planning, self._painting, self._reading = (Errands(self) for _ in range(4))
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="header")
+        with Horizontal(id="main"):
+            yield self.steps
+            with Vertical():
+                yield Static(id="tabs")
+                yield self.pane
+        for line in ("progress", "message", "footer"):
+            yield Static(id=line)
+        yield Static(
+            f"The workbench needs {SMALLEST[0]} columns and {SMALLEST[1]} rows. A run carries on meanwhile.",
+            id="cramped",
+        )
+
+    def on_mount(self) -> None:
+        self.pane.border_title = plain(PANES[0])
+        self.pane.focus()
+        self.say("Reading the study and its inputs...")
+        self.lay_out()
+        self.call_after_refresh(self._look)  # the first frame does not wait for the heavy libraries
+        self.set_interval(LOOK_EVERY_S, self._look)
+
+    def on_unmount(self) -> None:
+        for errands in (self._following, self._planning, self._painting, self._reading):
+            errands.close()
+
+    def on_resize(self, _: events.Resize) -> None:
+        self.lay_out()
+
+    def on_descendant_focus(self, _: events.DescendantFocus) -> None:
+        self.steps.refresh()
+        self.write_bars()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether what is on the screen is all that the workbench has to show."""
+        return (self.status or self.problem) is not None and not (
+            self._painting.is_busy or self._reading.is_busy
+        )
+
+    def lay_out(self) -> None:
+        width, height = self.app.size
+        self.query_one("#cramped").display = width < SMALLEST[0] or height < SMALLEST[1]
+        self.steps.display = (width >= STEPS_FROM_WIDTH) != self.steps_toggled and not self.zoomed
+        self.query_one("#progress").display = not (self.steps.display or self.zoomed)
+        self.query_one("#tabs").display = self.query_one("#message").display = not self.zoomed
+        if not self.steps.display:
+            self.pane.focus()
+        self.write_bars()
+        self.call_after_refresh(self.repaint)
+
+    def turn(self, **changes: Any) -> None:
+        """Look at something else."""
+        self.at = replace(self.at, **changes)
+        self._message = None
+        self.write_bars()
+        self.repaint(anew=changes.keys() != {"chosen"})
+
+    def say(self, words: str) -> None:
+        """Show a message until the user or the run moves on."""
+        self._message = plain(words)
+        self.write_bars()
+
+    def in_background(self, job: Callable[[], Answer], then: Callable[[Answer], None]) -> None:
+        self._reading.give(job, then)
+
+    def repaint(self, *, anew: bool = False) -> None:
+        if self.problem or self.status:
+            size = self.pane.size
+            job = partial(
+                self._painted,
+                self.problem,
+                self.status,
+                self.run,
+                self.at,
+                size.width - GUTTER - 2,
+                size.height,
+            )
+            self._painting.give(job, partial(self._show, anew=anew))
+
+    def write_bars(self) -> None:
+        width, run, step = self.app.size.width - 2, self.run, self.steps.selected
+        message = self._message or (
+            bars.told(run.log[-1]) if run.log else plain("Press R to run the study.", GREY)
+        )
+        if step and self.steps.has_focus and not self._message:
+            message = marked(step.state(run), step.name + (f": {step.cause}" if step.cause else ""))
+        lines = {
+            "header": bars.header(
+                self.desk.study.resolve().parent.name
+                if self.desk.study.stem == "study"
+                else self.desk.study.stem,
+                run,
+                width,
+                starting=self.desk.has_worker,
+            ),
+            "tabs": bars.tabs(self.at.pane),
+            "progress": bars.progress(run, self._states, self.appearance.look, width),
+            "message": message,
+            "footer": bars.footer(self._applying(), width),
+        }
+        for name, text in lines.items():
+            if self._written.get(name) != text:  # links are slow: send only what has changed
+                self._written[name] = text
+                self.query_one(f"#{name}", Static).update(text, layout=False)
+
+    def _applying(self) -> set[str]:
+        content, in_pane = self.pane.content, not self.steps.has_focus
+        applies = {
+            "switch": self.steps.display,
+            "steps": not self.steps.display,
+            "open": bool(self.pane.selected) or not in_pane,
+            "back": bool(self.at.detail or self.at.as_table),
+            "run_all": not self.run.is_live and self._states.total() > self._states["done"],
+            "stop": self.run.is_live,
+            "view": in_pane and len(content.views) > 1,
+            "table": in_pane and bool(content.table),
+            "choose": in_pane
+            and any(len(v) > 1 for name, v in content.choices.items() if name != content.stepping),
+            "find": bool(content.regions) or not in_pane,
+        }
+        return {name for name, holds in applies.items() if holds} | {"edit", "findings", "log"}
+
+    def _look(self) -> None:
+        if not self._following.is_busy:
+            self._following.give(self.desk.follow, self._followed)
+        if refusal := self.desk.refusal():
+            self.app.push_screen(Reading("The run was refused", plain(refusal)))
+
+    def _followed(self, run: RunState) -> None:
+        before, self.run = self.run, run
+        self.steps.run = run
+        step, step_before = (state.activity.step if state.activity else "" for state in (run, before))
+        if moved_on := (run.session, run.state, run.changes, step) != (
+            before.session,
+            before.state,
+            before.changes,
+            step_before,
+        ):
+            self._message = None if self.status else self._message
+            self._count()
+            if step and not self.steps.has_focus:
+                self.steps.reveal(step)
+        if moved_on or run.last_word != before.last_word or run.state == "silent":
+            self.steps.refresh()
+            self.repaint()
+        self.write_bars()
+        if not self._planning.is_busy:
+            self._planning.give(partial(self.desk.status, run), self._planned)
+
+    def _planned(self, found: "Status | Failure | None") -> None:
+        if found is None or found == self.problem:
+            return
+        if not (self.status or self.problem):
+            self._message = None
+        if isinstance(found, Failure):
+            self.problem, self.status = found, None
+        else:
+            self.problem, self.status = None, found
+        self.steps.show(self.status.steps.values() if self.status else ())
+        self._count()
+        self.write_bars()
+        self.repaint()
+
+    def _count(self) -> None:
+        self._states = Counter(
+            step.state(self.run) for step in (self.status.steps.values() if self.status else ())
+        )
+        self.steps.border_title = plain(f"Steps · {self._states['done']:,} of {self._states.total():,} done")
+        self.steps.border_subtitle = bars.tally(
+            Counter({s: n for s, n in self._states.items() if s in ("stale", "failed")})
+        )
+
+    def _painted(
+        self,
+        problem: Failure | None,
+        status: "Status | None",
+        run: RunState,
+        at: Focus,
+        width: int,
+        height: int,
+    ) -> Content:
+        from tui.app.painting import Painter, lines_of
+        from tui.draw.charts import Page
+
+        if status is None:
+            words = (
+                f"{problem}\n\nPress e to edit the settings, or mend the file; it is read again as you save."
+            )
+            return Content(
+                "The study cannot be read", lines=lines_of(marked("failed", words), max(width, 20))
+            )
+        self._painter = self._painter or Painter()
+        return self._painter.paint(status, run, at, Page(max(width, 20), self.appearance.look, height))
+
+    def _show(self, content: Content, *, anew: bool) -> None:
+        self.pane.show(content, anew=anew)
+        self.pane.border_title = plain(content.title)
+        self.pane.border_subtitle = plain(
+            " · ".join(filter(None, [content.corner, "not checked for release"]))
+        )
+        self.write_bars()

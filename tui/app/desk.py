@@ -1,0 +1,116 @@
+"""An open study: where it stands, what its run is doing, and the worker that the workbench starts."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from engine.errors import InputError
+from sessions.failures import Failure, failure_of
+from sessions.following import Follower, RunState
+from sessions.places import workspace_beside
+from sessions.pulse import ask_to_stop
+from sessions.store import Workspace
+
+if TYPE_CHECKING:
+    from sessions.status import Status
+
+REFUSED = 2
+REST_BETWEEN_PLANS = 3
+"""Planning thousands of steps takes a while, so it gets at most a quarter of the time."""
+
+
+class Desk:
+    """`status` and `follow` read files, and are called away from the app's thread."""
+
+    def __init__(self, study: Path, workspace: Path | None = None, jobs: int | None = None) -> None:
+        self.study, self._named_workspace, self._jobs = study, workspace, jobs
+        self._workspace = workspace or workspace_beside(study)
+        self._follower = Follower(Workspace(self._workspace))
+        self._worker: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._status: Status | None = None
+        self._seen: object = None
+        self._rest_until = 0.0
+
+    def follow(self) -> RunState:
+        return self._follower.poll()
+
+    def status(self, run: RunState) -> "Status | Failure | None":
+        """Return where the study stands, or None if nothing has changed since the last call."""
+        if time.monotonic() < self._rest_until or self._stamp(run) == self._seen:
+            return None
+        from sessions.planning import check_headers, make_plan
+        from sessions.status import status_of
+        from sessions.study_file import read_study
+
+        began, self._seen = time.monotonic(), self._stamp(run)
+        try:
+            study = read_study(self.study)[0]
+            check_headers(study)
+            self._status = status_of(make_plan(study, Workspace(self._workspace)), self._status)
+        except (InputError, OSError) as error:
+            self._seen = None  # the fix may be in any file, so look again
+            return failure_of(error)
+        finally:
+            self._rest_until = time.monotonic() + REST_BETWEEN_PLANS * min(time.monotonic() - began, 5)
+        return self._status
+
+    def command(self, verb: str, *more: str) -> str:
+        words = ["tiescope", *self._arguments(verb, more)]
+        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
+
+    def start(self, more: Sequence[str]) -> None:
+        """Start a run that outlives this terminal, at a low priority so that keys answer first."""
+        messages = tempfile.TemporaryFile()  # noqa: SIM115  (progress lines and refusals; never data)
+        command = [sys.executable, "-P", "-m", "tiescope", *self._arguments("run", more)]
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.DETACHED_PROCESS | subprocess.BELOW_NORMAL_PRIORITY_CLASS
+        nowhere = subprocess.DEVNULL
+        worker = subprocess.Popen(
+            command,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=messages,
+            start_new_session=True,
+            creationflags=flags,
+        )
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, worker.pid, 5)
+        self._worker = worker, messages
+
+    def refusal(self) -> str | None:
+        """Forget a worker that has ended, and return its message if it refused the input."""
+        if not self._worker or self._worker[0].poll() is None:
+            return None
+        (worker, messages), self._worker = self._worker, None
+        with messages:
+            messages.seek(0)
+            said = messages.read().decode(errors="replace").partition("error: ")[2].strip()
+        return said if worker.returncode == REFUSED else None
+
+    def stop(self, run: RunState) -> None:
+        if run.is_live and run.session:
+            ask_to_stop(run.session)
+        elif self._worker:  # it has not begun a session yet
+            self._worker[0].terminate()
+
+    def _arguments(self, verb: str, more: Sequence[str]) -> list[str]:
+        workspace = ["--workspace", str(self._named_workspace)] if self._named_workspace else []
+        jobs = ["--jobs", str(self._jobs)] if self._jobs and verb == "run" else []
+        return [verb, str(self.study), *more, *workspace, *jobs]
+
+    def _stamp(self, run: RunState) -> object:
+        files = [self.study, *(self._status.inputs if self._status else ())]
+        return run.session, run.changes, [file.exists() and file.stat().st_mtime_ns for file in files]

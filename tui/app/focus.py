@@ -1,0 +1,47 @@
+"""What the user is looking at, and what the pane was found to hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rich.segment import Segment
+
+Item = tuple[str | int | bool | None, ...]
+Value = str | int
+
+
+@dataclass(frozen=True)
+class Focus:
+    pane: int = 0
+    views: Mapping[int, str] = field(default_factory=dict)
+    """For each pane that has been turned, the table of its view."""
+    chosen: Mapping[str, Value] = field(default_factory=dict)
+    as_table: bool = False
+    detail: Item = ()
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where an item can be selected."""
+
+    line: int
+    start: int
+    end: int
+    item: Item
+    text: str
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str = ""
+    corner: str = ""
+    lines: Sequence[Sequence[Segment]] = ()
+    spots: Sequence[Spot] = ()
+    table: str = ""
+    views: Sequence[str] = ()
+    """The tables of the views that this study has."""
+    choices: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    chosen: Mapping[str, Value] = field(default_factory=dict)
+    stepping: str = ""
+    """The facet that left and right step through."""
+    regions: Mapping[str, str] = field(default_factory=dict)
+    """Names by code, if regions can be looked up here."""

@@ -1,0 +1,41 @@
+"""Starting the workbench from a command."""
+
+import sys
+from pathlib import Path
+
+from engine.errors import InputError
+from sessions.places import find_study
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def launch(
+    study: Path | None,
+    workspace: Path | None = None,
+    jobs: int | None = None,
+    *,
+    run: bool = False,
+    glyphs: str | None = None,
+    colours: str | None = None,
+    theme: str = "dark",
+) -> None:
+    study = study and find_study(study)
+    if not has_terminal():
+        raise InputError(
+            "The workbench needs a terminal.", "use `tiescope run` and `tiescope show` in scripts."
+        )
+    from engine.threads import claim_cores
+    from tui.app.app import Tiescope
+    from tui.app.appearance import Appearance
+    from tui.app.desk import Desk
+
+    claim_cores(jobs)
+    app = Tiescope(
+        Desk(study, workspace, jobs) if study else None, Appearance.guessed(glyphs, colours, theme), run=run
+    )
+    app.run()
+    if app.bench and (app.bench.run.is_live or app.bench.desk.has_worker):
+        print(f"The run carries on. To watch it again: {app.bench.desk.command('open')}")
+    sys.exit(app.return_code)

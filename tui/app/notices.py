@@ -1,0 +1,82 @@
+"""What a pane says about steps that are not done: running, silent, stopped, failed, stale or waiting."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from sessions.findings.leads import loss_trend
+from sessions.following import Activity, RunState
+from sessions.status import StepStatus
+from tui.app.marks import marked
+from tui.draw.charts import Page
+from tui.draw.look import GREY, plain
+from tui.draw.tracks import progress_bar, sparkline
+from tui.progress import duration
+from tui.views.embeddings import SPARK_WIDTH, dine_losses, loss_plot
+
+
+def notices(steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: bool) -> list[Text]:
+    """`steps` are those behind the pane's table. `plot` asks for the whole loss curve."""
+    first: dict[str, StepStatus] = {}
+    for step in reversed(steps):
+        first.setdefault(step.state(run), step)
+    lines = []
+    if failed := first.get("failed"):
+        failure = run.failures[failed.name][1]
+        trace = " Press l for where it arose." if failure.trace else ""
+        lines += [
+            marked("failed", f"{failed.name} failed. {failure.problem}"),
+            plain(f"Fix: {failure.fix}{trace}"),
+        ]
+    if "silent" in first:
+        quiet = duration(run.now - run.last_word)
+        lines.append(marked("silent", f"No word from the worker for {quiet}. Finished steps are safe."))
+    if run.activity and ("running" in first or "silent" in first):
+        return lines + _live(run.activity, page, plot)
+    if stopped := first.get("stopped"):
+        how = "The worker ended without a word" if run.state == "lost" else "Stopped"
+        lines.append(
+            marked("stopped", f'{how} in "{stopped.name}". Finished steps are kept; press r to go on.')
+        )
+    then = "The run is busy with other steps." if run.is_live else "Press r to"
+    if stale := first.get("stale"):
+        lines.append(
+            marked("stale", f"Out of date: {stale.cause}. {then}{'' if run.is_live else ' refresh.'}")
+        )
+    elif "waits" in first and not lines:
+        count = sum(step.state(run) != "done" for step in steps)
+        to_go = (
+            f"{count:,}"
+            f" step{'s' if count > 1 else ''}{' or more' if any(s.is_placeholder for s in steps) else ''}"
+        )
+        lines.append(
+            marked(
+                "waits", f"Not finished: {to_go} to go. {then}{'' if run.is_live else ' run what it needs.'}"
+            )
+        )
+    return lines
+
+
+def _live(activity: Activity, page: Page, plot: bool) -> list[Text]:
+    curves, look = activity.curves, page.look
+    left = "" if activity.left_s is None else f", about {duration(activity.left_s)} left"
+    rounds = f"round {curves['round'][-1][1]:.0f}" if "round" in curves else ""
+    lines = [
+        marked("running", activity.step),
+        Text.assemble(
+            f"{rounds or 'done':<16}",
+            progress_bar(activity.share, SPARK_WIDTH, look),
+            f"  {activity.share:.0%}{left}",
+        ),
+    ]
+    if best := curves.get("best"):
+        note = f"  {best[-1][1]:.3f}, mean of the folds"
+        lines.append(Text.assemble(f"{'best inner':<16}", sparkline(best, SPARK_WIDTH, look), note))
+    if plot:
+        trend = loss_trend(curves)
+        lines += [
+            *loss_plot(curves, page),
+            *dine_losses(curves, page),
+            *([plain(trend, GREY)] if trend else []),
+        ]
+    return lines

@@ -1,0 +1,94 @@
+"""The pane: lines that were painted elsewhere, with a cursor on what can be opened."""
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from tui.app.focus import Content, Spot
+
+GUTTER = 2
+SIDEWAYS = 16
+
+
+class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
+    class Opened(Message):
+        """The selected item was clicked again."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.content = Content()
+        self._cursor = 0
+
+    @property
+    def selected(self) -> Spot | None:
+        return self.content.spots[self._cursor] if self.content.spots else None
+
+    def show(self, content: Content, *, anew: bool) -> None:
+        """Unless it is shown `anew`, the cursor stays on its item and the page where it is."""
+        was = self.selected
+        self.content = content
+        items = [spot.item for spot in content.spots]
+        self._cursor = items.index(was.item) if was and was.item in items else 0
+        width = max(map(Segment.get_line_length, map(list, content.lines)), default=0)
+        self.virtual_size = Size(width + GUTTER, len(content.lines))
+        if anew:
+            self.scroll_to(0, 0, animate=False, immediate=True)
+        self.refresh()
+
+    def select(self, spot: Spot) -> None:
+        self._cursor = self.content.spots.index(spot)
+        self.scroll_to_region(Region(0, spot.line, 1, 1), animate=False, immediate=True)
+        self.refresh()
+
+    def move(self, step: int) -> None:
+        """Go to the nearest item above or below; where none is on or next to the page, scroll."""
+        if here := self.selected:
+            top, height = round(self.scroll_y), self.size.height
+            near = [
+                s
+                for s in self.content.spots
+                if (s.line - here.line) * step > 0 and top - 1 <= s.line <= top + height
+            ]
+            if near:
+                self.select(min(near, key=lambda s: (abs(s.line - here.line), abs(s.start - here.start))))
+                return
+        self.scroll_relative(y=step, animate=False, immediate=True)
+
+    def across(self, step: int) -> None:
+        here, at = self.selected, self._cursor + step
+        if here and 0 <= at < len(self.content.spots) and self.content.spots[at].line == here.line:
+            self.select(self.content.spots[at])
+        else:
+            self.scroll_relative(x=step * SIDEWAYS, animate=False, immediate=True)
+
+    def page(self, step: int) -> None:
+        self.scroll_relative(y=step * (self.size.height - 1), animate=False, immediate=True)
+
+    def on_click(self, event: events.Click) -> None:
+        if place := event.get_content_offset(self):
+            x, y = place + self.scroll_offset
+            if row := [spot for spot in self.content.spots if spot.line == y]:
+                spot = min(row, key=lambda spot: abs((spot.start + spot.end) / 2 + GUTTER - x))
+                if spot == self.selected:
+                    self.post_message(self.Opened())
+                self.select(spot)
+
+    def render_line(self, y: int) -> Strip:
+        left, top = self.scroll_offset
+        width, base = self.size.width, self.rich_style
+        if top + y >= len(self.content.lines):
+            return Strip.blank(width, base)
+        line, gutter = Strip(self.content.lines[top + y]), " " * GUTTER
+        if (spot := self.selected) and spot.line == top + y:
+            before, chosen, after = (
+                line.crop(0, spot.start),
+                line.crop(spot.start, spot.end),
+                line.crop(spot.end),
+            )
+            line, gutter = Strip.join([before, chosen.apply_style(Style(reverse=True)), after]), "> "
+        whole = Strip.join([Strip([Segment(gutter)]), line]).apply_style(base)
+        return whole.crop_extend(left, left + width, base)
