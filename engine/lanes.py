@@ -232,6 +232,17 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return (types.void(array, types.int64), emit) if _is_flat(array) else None
 
 
+@instruction
+def fits_one_register(_: Any) -> Any:
+    """fits_one_register(): whether the code is compiled for AVX-512. The other branch is compiled away."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _triple, _processor, features = context.codegen().magic_tuple()
+        return context.get_constant(types.boolean, "+avx512f" in features.split(","))
+
+    return types.boolean(), emit
+
+
 def _define_operator(operation: str, *operators: Callable[[Any, Any], Any]) -> None:
     @instruction
     def apply(_: Any, left: Any, right: Any) -> Any:

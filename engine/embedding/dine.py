@@ -21,9 +21,9 @@ CONSTANT_SD = 1e-3
 """A dimension of H with a smaller standard deviation counts as constant."""
 
 _LEAST_STEPS, _EPOCHS = 2_000, 50
-_PEAK_RATE, _BETAS = float(__import__("os").environ.get("PEAK", 0.1)), (0.9, 0.999)
+_PEAK_RATE, _BETAS = 0.03, (0.9, 0.999)
 _WARM_UP_STEPS, _DECAY_SHARE = 200, 0.3
-_SHARD_ROWS = int(__import__("os").environ.get("SR", 2500))
+_SHARD_VALUES = 160_000
 _BLOCK_ROWS = 2**14
 _NOISE_POOL = 2**20
 _STEPS_PER_REPORT = 100
@@ -100,7 +100,7 @@ def _describe(vectors: Vectors, progress: Progress) -> tuple[PersonIds, Tensor, 
         progress(0, _steps(len(vectors)))
         block = vectors[start : start + _BLOCK_ROWS]
         complete = np.flatnonzero(np.isfinite(block).all(axis=1))
-        if len(complete):  # merged as by Chan, Golub and LeVeque, which a large mean does not upset
+        if len(complete):  # each block is centred first, so that a large mean costs no digits
             values = torch.from_numpy(block[complete]).double()
             shift, values = values.mean(0) - mean, values - values.mean(0)
             share = len(values) / (rows + len(values))
@@ -118,8 +118,8 @@ def _describe(vectors: Vectors, progress: Progress) -> tuple[PersonIds, Tensor, 
 class _Autoencoder:
     """Adam at the published constant rate of 0.1 kills units in its first steps and can end on a spike.
 
-    So the rate warms up and dies down, b1 is solved for, and the weights are learnt in units in which the
-    input has mean 0 and variance 1. None of this changes the loss.
+    So the rate is lower, warms up and dies down, b1 is solved for, and the weights are learnt in units in
+    which the noisy input has mean 0 and variance 1. None of this changes the loss.
     """
 
     def __init__(self, mean: Tensor, scale: float, random: np.random.Generator) -> None:
@@ -192,8 +192,8 @@ class _Shard:
 
 def _shards(vectors: Vectors, present: PersonIds, random: np.random.Generator) -> list[_Shard]:
     batch = min(len(present), BATCH_ROWS)
-    count = math.ceil(batch / _SHARD_ROWS)
-    pool = random.standard_normal(_NOISE_POOL + _SHARD_ROWS * vectors.shape[1], np.float32)
+    count = math.ceil(batch * vectors.shape[1] / _SHARD_VALUES)
+    pool = random.standard_normal(_NOISE_POOL + _SHARD_VALUES + vectors.shape[1], np.float32)
     noise = torch.from_numpy(pool) * NOISE_SD
     return [
         _Shard(vectors, present[number::count], len(range(number, batch, count)), noise, own_random)

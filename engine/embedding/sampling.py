@@ -50,7 +50,7 @@ def random_below(stream: int, number: int, limit: int) -> np.int64:
 
 def noise_table(frequency: Ints) -> NoiseTable:
     """Prepare to draw persons in proportion to frequency ** 0.75."""
-    weight = frequency**_NOISE_POWER
+    weight: Floats = np.power(frequency, _NOISE_POWER)
     weight *= len(weight) / weight.sum()
     table = np.empty((len(weight), 2), np.uint32)
     _pair_off(weight, table)

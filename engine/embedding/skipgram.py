@@ -25,6 +25,7 @@ from engine.lanes import (
     Lanes,
     aligned_zeros,
     broadcast,
+    fits_one_register,
     fma,
     keep_between,
     load,
@@ -37,7 +38,8 @@ from engine.lanes import (
 )
 
 TILE = 4
-"""Rows computed together. Their four sums of 16 lanes fit the registers of AVX2 and NEON too."""
+Tile = tuple[Lanes, Lanes, Lanes, Lanes]
+"""Four rows of 16 sums, kept in registers. Products run on two tiles, to hide the latency of each sum."""
 
 _STRIP_POSITIONS = 24
 _LONGEST_SPAN = 32
@@ -57,6 +59,7 @@ class Strip(NamedTuple):
 
     walks: int
     positions: int
+    spans: int
     span: int
     """Positions that share their negatives."""
     rounds: int
@@ -81,9 +84,10 @@ class Strip(NamedTuple):
         return cls(
             walks,
             positions,
+            spans,
             span,
             rounds,
-            negatives=math.ceil(positions / span) * rounds * LANES,
+            negatives=spans * rounds * LANES,
             reach=len(weights),
             weights=np.pad(np.concatenate([weights[::-1], one_side]), LANES + TILE),
             shares=one_side.cumsum() * np.float32(settings.negatives / (rounds * LANES)),
@@ -95,76 +99,119 @@ class Bench(NamedTuple):
 
     centres: Vectors
     contexts: Vectors
+    """The strip's positions, then its negatives."""
     context_columns: Vectors
-    pulls: Vectors
-    """g_ij. Only the band around the diagonal is ever other than 0."""
-    negatives: Vectors
-    negative_columns: Vectors
-    pushes: Vectors
-    """g_in, for one group of negatives."""
+    slopes: Vectors
+    """G. Among the positions, only the band around the diagonal is ever other than 0."""
 
     @classmethod
     def allocate(cls, strip: Strip, width: int, threads: int) -> "Bench":
-        rows = padded(strip.positions)
+        contexts = padded(strip.positions + strip.negatives)
         return cls(
-            centres=aligned_zeros(threads, rows, width),
-            contexts=aligned_zeros(threads, rows, width),
-            context_columns=aligned_zeros(threads, width, rows + LANES),
-            pulls=aligned_zeros(threads, rows, rows + LANES),
-            negatives=aligned_zeros(threads, LANES, width),
-            negative_columns=aligned_zeros(threads, width, LANES),
-            pushes=aligned_zeros(threads, rows, LANES),
+            centres=aligned_zeros(threads, strip.positions, width),
+            contexts=aligned_zeros(threads, contexts, width),
+            context_columns=aligned_zeros(threads, width, contexts),
+            slopes=aligned_zeros(threads, strip.positions, contexts),
         )
 
 
-@kernel(_nrt=False, forceinline=True)
-def _product(
-    left: Vectors, at: int, per_row: int, per_term: int, right: Vectors, start: int, terms: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Return, for r below 4, the sum over k of left[at + r per_row + k per_term] * (16 lanes of right).
-
-    The lanes of term k lie k rows after `start`.
-    """
-    a = b = c = d = splat(0)
-    for term in range(terms):
-        lanes, here = load(right, start + term * right.shape[1]), at + term * per_term
-        a = fma(broadcast(left, here), lanes, a)
-        b = fma(broadcast(left, here + per_row), lanes, b)
-        c = fma(broadcast(left, here + 2 * per_row), lanes, c)
-        d = fma(broadcast(left, here + 3 * per_row), lanes, d)
-    return a, b, c, d
+_inlined = kernel(_nrt=False, forceinline=True)
 
 
-@kernel(_nrt=False, forceinline=True)
-def _gather(table: Vectors, persons: PersonIds, rows: Vectors) -> None:
-    width = table.shape[1]
-    for row in range(len(persons)):
-        for lane in range(0, width, LANES):
-            store(rows, row * width + lane, load(table, persons[row] * width + lane))
+@_inlined
+def _zero_tiles() -> tuple[Tile, Tile]:
+    zeros = splat(0), splat(0), splat(0), splat(0)
+    return zeros, zeros
 
 
-@kernel(_nrt=False, forceinline=True)
-def _to_columns(rows: Vectors, count: int, columns: Vectors) -> None:
-    width, stride = rows.shape[1], columns.shape[1]
-    for row in range(0, count, LANES):
-        for lane in range(0, width, LANES):
-            transpose(rows, row * width + lane, width, columns, lane * stride + row, stride)
+@_inlined
+def _add_term(tile: Tile, left: Vectors, at: int, per_row: int, lanes: Lanes) -> Tile:
+    return (
+        fma(broadcast(left, at), lanes, tile[0]),
+        fma(broadcast(left, at + per_row), lanes, tile[1]),
+        fma(broadcast(left, at + 2 * per_row), lanes, tile[2]),
+        fma(broadcast(left, at + 3 * per_row), lanes, tile[3]),
+    )
 
 
-@kernel(_nrt=False, forceinline=True)
-def _prefetch_tile(table: Vectors, persons: PersonIds, start: int, lane: int) -> None:
+@_inlined
+def _add_product(
+    tiles: tuple[Tile, Tile],
+    left: Vectors,
+    at: int,
+    per_row: int,
+    per_term: int,
+    right: Vectors,
+    columns: tuple[int, int],
+    low: int,
+    high: int,
+) -> tuple[Tile, Tile]:
+    """For k from low to high, add left[at + r per_row + k per_term] * right[k, columns] to each row r."""
+    one, other = tiles
+    stride = right.shape[1]
+    for k in range(low, high):
+        one = _add_term(one, left, at + k * per_term, per_row, load(right, k * stride + columns[0]))
+        if fits_one_register():
+            other = _add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
+    if not fits_one_register():  # the registers of AVX2 and NEON hold one tile at a time
+        for k in range(low, high):
+            other = _add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
+    return one, other
+
+
+@_inlined
+def _store_tiles(rows: Vectors, first: int, columns: tuple[int, int], tiles: tuple[Tile, Tile]) -> None:
     for row in range(TILE):
-        prefetch(table, persons[min(start + row, len(persons) - 1)] * table.shape[1] + lane)
+        store(rows, (first + row) * rows.shape[1] + columns[0], tiles[0][row])
+        store(rows, (first + row) * rows.shape[1] + columns[1], tiles[1][row])
 
 
-@kernel(_nrt=False)
+@_inlined
+def _gather(table: Vectors, persons: PersonIds, first: int, low: int, high: int, rows: Vectors) -> None:
+    width = table.shape[1]
+    for row in range(low, high):
+        start = persons[np.uint64(first + row)] * width
+        for lane in range(0, width, LANES):
+            store(rows, row * width + lane, load(table, start + lane))
+
+
+@_inlined
+def _prefetch_tile(table: Vectors, persons: PersonIds, first: int, columns: tuple[int, int]) -> None:
+    if first < len(persons):
+        for row in range(TILE):
+            start = persons[np.uint64(first + row)] * table.shape[1]
+            prefetch(table, start + columns[0])
+            prefetch(table, start + columns[1])
+
+
+@_inlined
+def _store_slopes(
+    slopes: Vectors, i: int, j: int, scores: Tile, strip: Strip, sides: NDArray[np.int32], rate: np.float32
+) -> None:
+    """Turn the scores of four positions from i, with 16 contexts or negatives from j, into g."""
+    at, stride = i * slopes.shape[1] + j, slopes.shape[1]
+    if j < strip.positions:
+        for row in range(TILE):
+            position, own_lane = np.uint64(i + row), i + row - j
+            weights = load(strip.weights, (len(strip.weights) >> 1) - own_lane) * splat(rate)
+            weights = keep_between(weights, own_lane - sides[position, 0], own_lane + sides[position, 1] + 1)
+            store(slopes, at + row * stride, (splat(1) - sigmoid(scores[row])) * weights)
+    else:
+        for row in range(TILE):
+            position = np.uint64(i + row)
+            share = broadcast(strip.shares, sides[position, 0]) + broadcast(strip.shares, sides[position, 1])
+            store(slopes, at + row * stride, sigmoid(scores[row]) * (share * splat(-rate)))
+
+
+@_inlined
 def strip_changes(
     centres: Vectors,
     contexts: Vectors,
     strip: Strip,
     number: int,
+    size: int,
     sides: NDArray[np.int32],
-    rate: float,
+    rate: np.float32,
     bench: Bench,
     thread: int,
     to_centres: Changes,
@@ -172,65 +219,52 @@ def strip_changes(
 ) -> None:
     """Fill in the amounts for strip `number` of a batch, whose rows are filled in already.
 
-    `sides` has a row for each position in use: how many positions before and after it are in its walk and
-    within reach. The rows of the next strip are prefetched a few at a time, between the products.
+    `size` positions are in use. `sides` says of each position how many before and after it are in its walk
+    and within reach. The rows of the next strip are prefetched a few at a time, between the products.
     """
-    size, width = len(sides), centres.shape[1]
     x, c, c_columns = bench.centres[thread], bench.contexts[thread], bench.context_columns[thread]
-    pulls, stride = bench.pulls[thread], bench.pulls.shape[2]
-    context_rows = strip.positions + strip.negatives
+    g, width, stride = bench.slopes[thread], centres.shape[1], bench.slopes.shape[2]
+    context_rows, per_span = strip.positions + strip.negatives, strip.rounds * LANES
     x_first, c_first = number * strip.positions, number * context_rows
-    x_change, c_change = to_centres.amounts[x_first:], to_contexts.amounts[c_first:]
-    persons = to_centres.rows[x_first : x_first + size]
 
-    _gather(centres, persons, x)
-    _gather(contexts, persons, c)
-    _to_columns(c, size, c_columns)
-    for i in range(0, size, TILE):
-        for j in range(max(0, i - strip.reach), min(size, i + TILE + strip.reach), LANES):
-            scores = _product(x, i * width, width, 1, c_columns, j, width)
-            for row in range(min(TILE, size - i)):
-                own_lane = i + row - j
-                weights = load(strip.weights, len(strip.weights) // 2 - own_lane)
-                weights = keep_between(
-                    weights, own_lane - sides[i + row, 0], own_lane + sides[i + row, 1] + 1
-                )
-                store(
-                    pulls, (i + row) * stride + j, (splat(1) - sigmoid(scores[row])) * weights * splat(rate)
-                )
-    for i in range(0, size, TILE):
-        low = max(0, i - strip.reach)
-        terms = min(size, i + TILE + strip.reach) - low
+    _gather(centres, to_centres.rows, x_first, 0, size, x)
+    _gather(contexts, to_contexts.rows, c_first, 0, size, c)
+    _gather(contexts, to_contexts.rows, c_first, strip.positions, context_rows, c)
+    for row in range(0, context_rows, LANES):
         for lane in range(0, width, LANES):
-            _prefetch_tile(centres, to_centres.rows, x_first + strip.positions + i, lane)
-            x_sums = _product(pulls, i * stride + low, stride, 1, c, low * width + lane, terms)
-            c_sums = _product(pulls, low * stride + i, 1, stride, x, low * width + lane, terms)
-            for row in range(TILE):
-                store(x_change, (i + row) * width + lane, x_sums[row])
-                store(c_change, (i + row) * width + lane, c_sums[row])
+            transpose(c, row * width + lane, width, c_columns, lane * stride + row, stride)
 
-    n, n_columns, pushes = bench.negatives[thread], bench.negative_columns[thread], bench.pushes[thread]
-    for group in range(strip.negatives // LANES):
-        n_first = strip.positions + group * LANES
-        low = min(size, group // strip.rounds * strip.span)
-        high = min(size, low + strip.span)
-        _gather(contexts, to_contexts.rows[c_first + n_first : c_first + n_first + LANES], n)
-        _to_columns(n, LANES, n_columns)
-        for i in range(low, high, TILE):
-            scores = _product(x, i * width, width, 1, n_columns, 0, width)
-            for row in range(min(TILE, size - i)):
-                share = strip.shares[sides[i + row, 0]] + strip.shares[sides[i + row, 1]]
-                store(pushes, (i + row) * LANES, sigmoid(scores[row]) * splat(-rate * share))
-        for i in range(low, high, TILE):
-            for lane in range(0, width, LANES):
-                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + i, lane)
-                x_sums = _product(pushes, i * LANES, LANES, 1, n, lane, LANES)
-                for row in range(TILE):
-                    at = (i + row) * width + lane
-                    store(x_change, at, load(x_change, at) + x_sums[row])
-        for k in range(0, LANES, TILE):
-            for lane in range(0, width, LANES):
-                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + n_first + k, lane)
-                n_sums = _product(pushes, low * LANES + k, 1, LANES, x, low * width + lane, high - low)
-                for row in range(TILE):
-                    store(c_change, (n_first + k + row) * width + lane, n_sums[row])
+    for span in range(strip.spans):
+        noise = strip.positions + span * per_span
+        for i in range(span * strip.span, min(size, (span + 1) * strip.span), TILE):
+            low, high = max(0, i - strip.reach), min(size, i + TILE + strip.reach)
+            near = (high - low + LANES - 1) // LANES
+            # Blocks of 16 columns, two at a time: the band, then the negatives, which mend its overrun.
+            for block in range(0, near + strip.rounds, 2):
+                following = min(block + 1, near + strip.rounds - 1)
+                columns = (
+                    low + block * LANES if block < near else noise + (block - near) * LANES,
+                    low + following * LANES if following < near else noise + (following - near) * LANES,
+                )
+                scores = _add_product(_zero_tiles(), x, i * width, width, 1, c_columns, columns, 0, width)
+                _store_slopes(g, i, columns[0], scores[0], strip, sides, rate)
+                _store_slopes(g, i, columns[1], scores[1], strip, sides, rate)
+
+    for lane in range(0, width, 2 * LANES):
+        columns = lane, min(lane + LANES, width - LANES)  # an odd last block is done twice
+        for span in range(strip.spans):
+            noise = strip.positions + span * per_span
+            start, stop = span * strip.span, min(size, (span + 1) * strip.span)
+            for i in range(start, stop, TILE):
+                low, high = max(0, i - strip.reach), min(size, i + TILE + strip.reach)
+                _prefetch_tile(centres, to_centres.rows, x_first + strip.positions + i, columns)
+                tiles = _add_product(_zero_tiles(), g, i * stride, stride, 1, c, columns, low, high)
+                tiles = _add_product(tiles, g, i * stride, stride, 1, c, columns, noise, noise + per_span)
+                _store_tiles(to_centres.amounts, x_first + i, columns, tiles)
+                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + i, columns)
+                tiles = _add_product(_zero_tiles(), g, i, 1, stride, x, columns, low, high)
+                _store_tiles(to_contexts.amounts, c_first + i, columns, tiles)
+            for n in range(noise, noise + per_span, TILE):
+                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + n, columns)
+                tiles = _add_product(_zero_tiles(), g, n, 1, stride, x, columns, start, stop)
+                _store_tiles(to_contexts.amounts, c_first + n, columns, tiles)

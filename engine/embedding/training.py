@@ -17,10 +17,10 @@ from engine.embedding.walks import Walker, walk_from
 from engine.lanes import aligned_zeros, padded
 
 _CERTAIN = 2**31
-_PERSONS_PER_POSITION = float(__import__("os").environ.get("PPP", 1.5))
+_PERSONS_PER_POSITION = 1.5
 """A batch reads stale rows, so it has fewer positions than the network has persons."""
 _VISITS_TO_A_HUB = 64
-_BATCH_BYTES = int(__import__("os").environ.get("BB", 2**21))
+_BATCH_BYTES = 2**20
 _START_ROWS = 2**16
 
 
@@ -48,7 +48,7 @@ class NumbaTrainer:
     """Between calls of `train`, the two tables and the number of the next walk are all the state there is."""
 
     def __init__(self, walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> None:
-        keep = _keep_chances(visits, settings.downsample)
+        keep = keep_chances(visits, settings.downsample)
         self._dimension = settings.dimension
         self._strip = strip = Strip.of(settings)
         width = padded(settings.dimension)
@@ -84,12 +84,18 @@ class NumbaTrainer:
         return np.ascontiguousarray(self.centres[:, : self._dimension])
 
 
-def _keep_chances(visits: Ints, downsample: float) -> NDArray[np.float64]:
-    """word2vec keeps a visit with chance sqrt(r) + r, where r is `downsample` over the person's share."""
-    if downsample == 0:
-        return np.ones(len(visits))
-    ratio = downsample * visits.sum() / np.maximum(visits, 1)
-    chances: NDArray[np.float64] = np.where(visits > 0, np.minimum(np.sqrt(ratio) + ratio, 1), 1)
+def keep_chances(visits: Ints, downsample: float) -> NDArray[np.float64]:
+    """word2vec keeps a visit with chance sqrt(r) + r, where r is `downsample` over the person's share.
+
+    In a tiny network that thins out everybody, and too little is left to learn from. So the chances are
+    scaled up until the rarest person is always kept.
+    """
+    chances = np.ones(len(visits))
+    if downsample > 0:
+        visited = visits > 0
+        ratio = downsample * visits.sum() / visits[visited]
+        ratio += np.sqrt(ratio)
+        chances[visited] = np.minimum(ratio / min(ratio.max(), 1), 1)
     return chances
 
 
@@ -111,7 +117,9 @@ def _random_start(persons: int, dimension: int, stream: int) -> Vectors:
     return table
 
 
-@kernel(_nrt=False)
+@kernel(
+    _nrt=False, forceinline=True
+)  # passing all these arrays for each strip would cost a tenth of the time
 def _lay_out(
     source: _Source,
     strip: Strip,
@@ -125,27 +133,33 @@ def _lay_out(
     """Fill in the rows, sides and size of one strip of a batch of `walks` walks, numbered from `first`."""
     persons = to_centres.rows[number * strip.positions :]
     contexts = to_contexts.rows[number * (strip.positions + strip.negatives) :]
+    sides, keep, reach = batch.sides[number], source.keep, strip.reach
     size, length = 0, batch.walks.shape[1]
     for walk in range(number * strip.walks, min(walks, (number + 1) * strip.walks)):
-        opening = size
+        opening, visited = size, batch.walks[walk]
         for step in range(length):
-            person = persons[size] = batch.walks[walk, step]
-            if len(source.keep) == 0:
-                size += 1
-            else:
+            person = visited[step]
+            persons[np.uint64(size)] = contexts[np.uint64(size)] = person
+            if len(keep) and keep[np.uint32(person)] < _CERTAIN:
                 draw = random_below(source.streams.skips, (first + walk) * length + step, _CERTAIN)
-                size += draw < source.keep[person]
-        for position in range(opening, size):
-            batch.sides[number, position, 0] = min(position - opening, strip.reach)
-            batch.sides[number, position, 1] = min(size - 1 - position, strip.reach)
+                size -= draw >= keep[person]
+            size += 1
+        for before in range(size - opening):
+            position = np.uint64(opening + before)
+            sides[position, 0], sides[position, 1] = (
+                min(before, reach),
+                min(size - opening - 1 - before, reach),
+            )
     batch.sizes[number] = size
-    for position in range(strip.positions):
-        persons[position] = contexts[position] = persons[position] if position < size else NOBODY
+    for unused in range(size, strip.positions):
+        persons[unused] = contexts[unused] = NOBODY
+        sides[unused, 0] = sides[unused, 1] = 0
+    negatives, drawn = contexts[strip.positions :], batch.negatives[number * strip.negatives :]
     for negative in range(strip.negatives):
-        contexts[strip.positions + negative] = batch.negatives[number * strip.negatives + negative]
+        negatives[negative] = drawn[negative]
 
 
-@kernel()
+@kernel(_nrt=False)
 def _train(
     centres: Vectors,
     contexts: Vectors,
@@ -190,11 +204,11 @@ def _train(
             draw_negatives(source.noise, streams.negatives, first_draw, drawn)
             for number in range(low, high):
                 _lay_out(source, strip, batch, to_centres, to_contexts, number, first + done, walks)
-            now = rate + slope * done
+            now = np.float32(rate + slope * done)
             for number in range(low, high):
-                sides = batch.sides[number, : batch.sizes[number]]
+                size, sides = batch.sizes[number], batch.sides[number]
                 strip_changes(
-                    centres, contexts, strip, number, sides, now, bench, thread, to_centres, to_contexts
+                    centres, contexts, strip, number, size, sides, now, bench, thread, to_centres, to_contexts
                 )
         else:
             add_changes(centres, to_centres, strips * strip.positions, shard, thread)

@@ -15,7 +15,7 @@ from engine.lanes import LANES, aligned_zeros, fma, load, prefetch, splat, store
 
 NOBODY = -1
 
-LONGEST_MOVE = float(__import__("os").environ.get("CAP", 1.0))
+LONGEST_MOVE = 2.0
 """How far one batch may move one row.
 
 One-by-one descent stops pushing once a pair's score saturates. Changes computed from a frozen table do not,
@@ -23,7 +23,8 @@ so those of a hub, or of a household that traps its walks, would overshoot and g
 learning rate falls the limit ceases to act, so the optimum stays where it was.
 """
 
-_LOOK_AHEAD = 12
+_LOOK_AHEAD = 16
+_HALF, _EMPTY = np.uint64(32), np.uint64(2**64 - 1)
 
 
 class Changes(NamedTuple):
@@ -32,65 +33,89 @@ class Changes(NamedTuple):
     rows: PersonIds
     """Whose row each change is for, or NOBODY."""
     amounts: Vectors
-    queues: NDArray[np.int32]
-    slots: NDArray[np.int32]
-    """Per thread, a hash table from a person to their first change; empty between batches."""
+    queues: NDArray[np.uint32]
+    slots: NDArray[np.uint64]
+    """Per thread, a hash table of a person (high half) and their first change; empty between batches."""
 
     @classmethod
     def allocate(cls, count: int, width: int, threads: int) -> "Changes":
         return cls(
             np.full(count, NOBODY, np.int32),
             aligned_zeros(count, width),
-            np.zeros((threads, count + LANES), np.int32),
-            np.full((threads, 4 << count.bit_length()), NOBODY, np.int32),
+            np.zeros((threads, 3, count + LANES), np.uint32),
+            np.full((threads, 4 << count.bit_length()), _EMPTY),
         )
 
 
 @kernel(forceinline=True)
-def _scramble(person: int) -> np.uint64:
+def _scramble(person: np.int32 | np.uint64) -> np.uint64:
     """Return 32 well-mixed bits (Fibonacci hashing)."""
-    return (np.uint64(person) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+    return (np.uint64(person) * np.uint64(0x9E3779B97F4A7C15)) >> _HALF
+
+
+@kernel(forceinline=True)
+def _taken_by_another(entry: np.uint64, person: np.uint64) -> bool:
+    """Test both conditions in one product, since LLVM would make two branches of them."""
+    occupant = entry >> _HALF
+    return bool((occupant ^ person) * (occupant ^ (_EMPTY >> _HALF)))
 
 
 @kernel(_nrt=False)
 def add_changes(table: Vectors, changes: Changes, count: int, shard: int, thread: int) -> None:
-    """Sum each of the shard's persons' changes among the first `count`, limit the sum, and add it."""
+    """Sum each of the shard's persons' changes among the first `count`, limit the sum, and add it.
+
+    Indices are unsigned where it counts, which spares numba's test for a negative index.
+    """
     rows, amounts, width = changes.rows, changes.amounts, table.shape[1]
-    queue, slots, shards = changes.queues[thread], changes.slots[thread], np.uint64(len(changes.queues))
+    queue, repeats, slots = changes.queues[thread, 0], changes.queues[thread, 1], changes.slots[thread]
+    firsts, shards = changes.queues[thread, 2], np.uint64(len(changes.slots))
 
     own = 0
     for change in range(count):
-        queue[own] = change
-        owner = np.int64((_scramble(rows[change]) * shards) >> np.uint64(32))
+        queue[np.uint64(own)] = change
+        owner = np.int64((_scramble(rows[change]) * shards) >> _HALF)
         own += (owner == shard) & (rows[change] != NOBODY)
 
-    # The queue is rewritten in place, from this shard's changes to the slots of its distinct persons.
-    distinct, last_slot = 0, len(slots) - 1
+    # Whether a person is new cannot be predicted, so nothing below branches on it.
+    last_slot = np.uint64(len(slots) - 1)
     for at in range(own):
-        change = np.int64(queue[at])
-        slot = np.int64(_scramble(rows[change])) & last_slot
-        while slots[slot] != NOBODY and rows[slots[slot]] != rows[change]:
-            slot = (slot + 1) & last_slot
-        if slots[slot] == NOBODY:
-            slots[slot], queue[distinct] = change, slot
-            distinct += 1
-        else:
-            for lane in range(0, width, LANES):
-                into = slots[slot] * width + lane
-                store(amounts, into, load(amounts, into) + load(amounts, change * width + lane))
+        change = queue[at]
+        person = np.uint64(rows[change])
+        slot = _scramble(person) & last_slot
+        while _taken_by_another(slots[slot], person):
+            slot = (slot + np.uint64(1)) & last_slot
+        slots[slot] = min(slots[slot], person << _HALF | change)
+        firsts[at] = slot
+    distinct = repeated = 0
+    for at in range(own):
+        change, slot = queue[at], firsts[at]
+        first = np.uint32(slots[slot])
+        queue[np.uint64(distinct)] = slot
+        repeats[np.uint64(repeated)], firsts[np.uint64(repeated)] = change, first
+        distinct, repeated = distinct + (first == change), repeated + (first != change)
+
+    for at in range(repeated):
+        soon = np.uint64(min(at + _LOOK_AHEAD, repeated - 1))
+        source, target = np.int64(repeats[at]) * width, np.int64(firsts[at]) * width
+        soon_source, soon_target = np.int64(repeats[soon]) * width, np.int64(firsts[soon]) * width
+        for lane in range(0, width, LANES):
+            prefetch(amounts, soon_source + lane)
+            prefetch(amounts, soon_target + lane)
+            store(amounts, target + lane, load(amounts, target + lane) + load(amounts, source + lane))
 
     for at in range(distinct):
-        soon = slots[queue[min(at + _LOOK_AHEAD, distinct - 1)]]
-        change = slots[queue[at]]
-        slots[queue[at]] = NOBODY
+        slot, soon = queue[at], queue[np.uint64(min(at + _LOOK_AHEAD, distinct - 1))]
+        target, source = np.int64(slots[slot] >> _HALF) * width, np.uint32(slots[slot]) * width
+        soon_target, soon_source = np.int64(slots[soon] >> _HALF) * width, np.uint32(slots[soon]) * width
+        slots[slot] = _EMPTY
         squares = splat(0)
         for lane in range(0, width, LANES):
-            prefetch(table, rows[soon] * width + lane)
-            prefetch(amounts, soon * width + lane)
-            amount = load(amounts, change * width + lane)
+            prefetch(table, soon_target + lane)
+            prefetch(amounts, soon_source + lane)
+            amount = load(amounts, source + lane)
             squares = fma(amount, amount, squares)
-        square = total(squares)
-        share = splat(1) if square <= LONGEST_MOVE**2 else splat(LONGEST_MOVE / np.sqrt(square))
+        square, share = total(squares), splat(1)
+        if square > np.float32(LONGEST_MOVE**2):
+            share = splat(LONGEST_MOVE / np.sqrt(square))
         for lane in range(0, width, LANES):
-            into = rows[change] * width + lane
-            store(table, into, fma(load(amounts, change * width + lane), share, load(table, into)))
+            store(table, target + lane, fma(load(amounts, source + lane), share, load(table, target + lane)))

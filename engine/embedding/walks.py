@@ -15,7 +15,7 @@ FLOCK = 64
 """Walks that step together, so that their cache misses overlap."""
 
 
-@kernel()
+@kernel(_nrt=True)  # it allocates, and would inherit False from its caller
 def walk_from(
     indptr: Offsets, indices: PersonIds, starts: PersonIds, stream: int, first: int, walks: PersonIds
 ) -> None:

@@ -1,0 +1,1 @@
+"""Each job timed beside its peer: `python -m benchmarks`."""
