@@ -27,7 +27,7 @@ def new(
     from sessions.setup.outcomes import choose_outcome
     from sessions.setup.samples import files_under, sample_of
     from sessions.setup.writing import refuse_existing, save
-    from tui.setup_printing import print_draft
+    from tui.wizard.reports import print_draft
 
     refuse_existing(out)
     samples = [sample_of(path) for path in files_under(files)]
@@ -52,7 +52,7 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     opened.run("network", jobs=cores)
     from sessions.setup.estimates import estimate_study
     from sessions.setup.machine import remembered_speeds, room_at
-    from tui.setup_printing import print_costs, print_links
+    from tui.wizard.reports import print_costs, print_links
 
     print_links(opened.results())
     speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))

@@ -4,6 +4,7 @@ import csv
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,7 @@ SEPARATORS = ",;\t| "
 HEADER_WITHIN_LINES = 100
 BLOCK_BYTES = 1 << 24
 BLOCK_ROWS = 1 << 20
+SAMPLE_BLOCKS, SAMPLE_BLOCK_BYTES, SAMPLE_BLOCK_CELLS = 3, 1 << 22, 1 << 19
 OTHER_FORMATS = {".sav", ".zsav", ".dta", ".xlsx", ".xls", ".zip", ".npz", ".graphml", ".gexf"}
 USUAL_COLUMN = re.compile(
     r"(\w+[_ ])?(p?id|key|person|source|target|from|to|src|dst|ego|alter|node|type|relation|layer|weight)"
@@ -38,6 +40,7 @@ class TableFile(ABC):
 
     path: Path
     columns: list[str]
+    separator: str | None = None
     header_is_certain = True
     decimal_comma_is_usual = False
 
@@ -75,11 +78,26 @@ class TableFile(ABC):
         """Return the named columns whole."""
         frames = [frame for frame, _ in self.blocks(names) if frame.height]
         if not frames:
-            raise InputError(f"{self.path} has a header but no rows.", "check that the file is complete.")
+            raise self._no_rows()
         return pl.concat(frames)
 
+    def opening(self) -> tuple[pl.DataFrame, float]:
+        """Return a bounded number of first rows, and their share of the file: 1 only if they are all.
+
+        Columns without a name of their own are left out, since no study could name them.
+        """
+        wanted = {name: at for at, name in enumerate(self.columns) if name and self.columns.count(name) == 1}
+        blocks = list(islice(self._blocks(wanted, small=True), SAMPLE_BLOCKS + 1)) if wanted else []
+        if not any(frame.height for frame, _ in blocks):
+            raise self._no_rows()
+        share = 1.0 if len(blocks) <= SAMPLE_BLOCKS else min(blocks[-1][1], 0.999)
+        return pl.concat(frame for frame, _ in blocks), share
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self.path} has a header but no rows.", "check that the file is complete.")
+
     @abstractmethod
-    def _blocks(self, wanted: dict[str, int]) -> Iterator[Block]: ...
+    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]: ...
 
 
 def open_table(path: Path, expected: Iterable[str]) -> TableFile:
@@ -97,6 +115,8 @@ def open_table(path: Path, expected: Iterable[str]) -> TableFile:
 class DelimitedFile(TableFile):
     """Every cell is read as text, so that no key passes through a number."""
 
+    separator: str
+
     def __init__(self, path: Path, expected: Iterable[str]) -> None:
         self.path = path
         opening = next(line_blocks(path, 1 << 20), (b"", 1.0))[0].decode(errors="replace")
@@ -112,17 +132,17 @@ class DelimitedFile(TableFile):
                     candidates.append((rank, number, separator, cells))
         if not candidates:
             raise InputError(f"{path} is empty.", "check that the file is complete.")
-        rank, self._header_line, self._separator, self.columns = max(candidates, key=lambda found: found[0])
+        rank, self._header_line, self.separator, self.columns = max(candidates, key=lambda found: found[0])
         self.header_is_certain = rank[0] > 0 or any(USUAL_COLUMN.fullmatch(folded(c)) for c in self.columns)
-        self.decimal_comma_is_usual = self._separator == ";"
+        self.decimal_comma_is_usual = self.separator == ";"
 
-    def _blocks(self, wanted: dict[str, int]) -> Iterator[Block]:
+    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:
         # One column more than the header has catches rows that an unquoted separator has shifted.
         spare = str(len(self.columns))
-        header = (self._separator.join(map(str, range(len(self.columns) + 1))) + "\n").encode()
+        header = (self.separator.join(map(str, range(len(self.columns) + 1))) + "\n").encode()
         read = sorted({*wanted.values(), len(self.columns)})
         skip, row = self._header_line + 1, self._header_line + 2
-        for text, share in line_blocks(self.path, BLOCK_BYTES):
+        for text, share in line_blocks(self.path, SAMPLE_BLOCK_BYTES if small else BLOCK_BYTES):
             if skip:
                 *skipped, text = text.split(b"\n", skip)
                 skip -= len(skipped)
@@ -136,7 +156,7 @@ class DelimitedFile(TableFile):
             if (shifted := frame.filter(pl.col(spare).is_not_null())).height:
                 raise InputError(
                     f"{self.path}, row {shifted[ROW][0]}: more cells than the {spare} of the header.",
-                    f"put quotes around cells that hold the separator {listed(self._separator)}.",
+                    f"put quotes around cells that hold the separator {listed(self.separator)}.",
                 )
             cells = [pl.col(str(at)) for at in wanted.values()]
             blank = pl.all_horizontal(cell.is_null() for cell in cells)
@@ -154,7 +174,7 @@ class DelimitedFile(TableFile):
             return pl.read_csv(
                 text,
                 columns=columns,
-                separator=self._separator,
+                separator=self.separator,
                 infer_schema=False,
                 truncate_ragged_lines=True,
             )
@@ -178,17 +198,15 @@ class ParquetFile(TableFile):
         except pl.exceptions.PolarsError:
             raise self._damaged() from None
 
-    def _blocks(self, wanted: dict[str, int]) -> Iterator[Block]:
+    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:
         import pyarrow
         import pyarrow.parquet
 
         stored = {name: self.columns[at] for name, at in wanted.items()}
-        done = 0
+        done, size = 0, SAMPLE_BLOCK_CELLS // len(wanted) if small else BLOCK_ROWS
         try:
             with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False) as file:
-                for batch in file.iter_batches(
-                    BLOCK_ROWS, columns=sorted(set(stored.values())), use_threads=False
-                ):
+                for batch in file.iter_batches(size, columns=sorted(set(stored.values())), use_threads=False):
                     frame = pl.DataFrame(batch).select(
                         pl.col(column).alias(name) for name, column in stored.items()
                     )

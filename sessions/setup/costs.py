@@ -1,0 +1,195 @@
+"""The time, memory and disk of one step: its work, by the sizes of its inputs, at this computer's speed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from engine.embedding.settings import DeepWalk
+from sessions.presets import PRESETS
+from sessions.sections import StudyFile
+from sessions.setup import work
+from sessions.setup.machine import Speeds
+from sessions.setup.sizes import NetworkSize, OutcomeSize, Sizes
+from sessions.stages.prediction import Model
+from sessions.stages.respondents import COVARIATES, REGION
+from sessions.steps import Step
+
+MB = 10**6
+LIBRARIES_BYTES, READER_BYTES = 750 * MB, 350 * MB
+"""What a process holds before any data: with all libraries loaded, and with those that read alone."""
+KEY_BYTES = 60
+"""For one person's key while tables are joined on it."""
+SMALL_SECONDS, SMALL_BYTES = 0.03, 20_000
+EXPLAINED_MODELS = 5
+REGION_WIDTH = 30
+"""Regions are a column each, but so sparse that they cost about as much as this many others."""
+NOBODY = NetworkSize(0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float = SMALL_SECONDS
+    memory: float = 0
+    """At its peak, with the files that it maps."""
+    disk: float = SMALL_BYTES
+    """What its result keeps."""
+    scratch: float = 0
+    """Disk that it needs only while it runs."""
+
+    def __add__(self, later: "Cost") -> "Cost":
+        return Cost(
+            self.seconds + later.seconds,
+            max(self.memory, later.memory),
+            self.disk + later.disk,
+            max(self.scratch, later.scratch),
+        )
+
+
+NOTHING = Cost(0, 0, 0)
+
+
+class CostModel:
+    def __init__(self, study: StudyFile, sizes: Sizes, speeds: Speeds) -> None:
+        self._study, self._sizes, self._speeds = study, sizes, speeds
+        self._widest = (NOBODY, 0)
+        """The largest network and dimension so far: what a step that waits for a choice may get."""
+
+    def of(self, step: Step) -> Cost:
+        """Return a step's cost. Ask for all steps, in the order of the plan."""
+        cost = self._of_placeholder(step) if step.call is None else self._of_call(step)
+        return replace(
+            cost, memory=cost.memory + (READER_BYTES if step.stage == "network" else LIBRARIES_BYTES)
+        )
+
+    def _of_call(self, step: Step) -> Cost:
+        assert step.call is not None
+        speeds, sizes, arguments = self._speeds, self._sizes, step.call.arguments
+        network, dimension = self._network_of(step), self._dimension_of(step)
+        stored, vectors = _stored(network), 4 * network.persons * dimension
+        settings, model, runs = (arguments.get(name) for name in ("settings", "model", "runs"))
+        if isinstance(settings, DeepWalk):
+            self._widest = max(self._widest, (network, dimension), key=lambda pair: (pair[0].ties, pair[1]))
+            # Two tables of vectors, the arcs, and for each person offsets, visits and chances.
+            memory = 2 * vectors + 8 * network.ties + 48 * network.persons
+            return Cost(speeds.token * work.tokens(network.persons, settings), memory, vectors)
+        if isinstance(model, Model):
+            fitting = self._fitting(self._outcome_of(step), model, dimension)
+            return self._explaining(fitting) if step.stage == "shap" else self._fitting_cost(fitting)
+        if isinstance(runs, int):
+            return Cost(speeds.louvain * work.louvain_runs(sizes.regions, runs), 64 * sizes.regions**2)
+        match step.call.task.function.__name__:
+            case "import_ties":
+                seconds = speeds.record * network.records * work.beyond_cache(network.persons)
+                return Cost(
+                    seconds,
+                    150 * network.persons + min(20 * network.records, 600 * MB),
+                    stored,
+                    16 * network.records,
+                )
+            case "read_persons":
+                return Cost(speeds.record * 3 * sizes.persons, 300 * sizes.persons, 15 * sizes.persons)
+            case "choose_layers":
+                return Cost(speeds.arc * network.ties, stored, stored)
+            case "disentangle":
+                steps = work.dine_steps(network.persons)
+                return Cost(
+                    speeds.dine * steps * work.dine_step(network.persons, dimension), 2 * vectors, vectors
+                )
+            case "extract_vectors":
+                return Cost(disk=4 * dimension * sizes.outcomes[self._outcome_of(step)].respondents)
+            case "pass_over_ties":
+                return self._utility(network, dimension)
+            case "aggregate_ties" | "map_utility":
+                return self._by_region(network)
+            case "describe_network" | "find_households" | "find_respondents" | "break_down_strength":
+                return Cost(
+                    SMALL_SECONDS + speeds.record * network.persons, vectors + KEY_BYTES * sizes.persons
+                )
+            case "read_flows" | "describe_connectivity" | "compare_networks":
+                return self._by_region(NOBODY)
+        return Cost()
+
+    def _of_placeholder(self, step: Step) -> Cost:
+        network, dimension = self._widest
+        if step.stage == "utility":
+            return self._utility(network, dimension)
+        if step.stage != "shap":
+            return self._by_region(network)
+        study, preset = self._study, PRESETS[self._study.preset]
+        outcome = self._sizes.outcomes[step.name.removeprefix("explain ")]
+        estimators = [name for name in study.prediction.estimators or preset.estimators if name != "knn"]
+        fitting = self._fitting_of(outcome, dimension + outcome.covariates)
+        fitting = replace(
+            fitting, trials=study.prediction.trials or preset.trials, prune=study.prediction.prune
+        )
+        # Which estimator wins is not yet known, so this is the mean over them.
+        costs = [self._explaining(replace(fitting, estimator=estimator)) for estimator in estimators]
+        total, models = sum(costs, NOTHING), EXPLAINED_MODELS if dimension else 1
+        return replace(total, seconds=total.seconds / len(costs) * models)
+
+    def _fitting_of(self, outcome: OutcomeSize, width: int) -> work.Fitting:
+        written = self._study.prediction
+        inner_folds = written.inner_folds or PRESETS[self._study.preset].inner_folds
+        outputs = outcome.classes if outcome.classes > 2 else 1
+        return work.Fitting("", outcome.respondents, width, outputs, written.folds, inner_folds, 1, True)
+
+    def _fitting(self, name: str, model: Model, dimension: int) -> work.Fitting:
+        outcome, files = self._sizes.outcomes[name], model.respondents.files
+        width = (dimension if model.extract else 0) + (outcome.covariates if COVARIATES in files else 0)
+        width += REGION_WIDTH if REGION in files else 0
+        return replace(
+            self._fitting_of(outcome, width),
+            estimator=model.estimator,
+            trials=model.trials,
+            prune=model.prune,
+        )
+
+    def _fitting_cost(self, fitting: work.Fitting) -> Cost:
+        seconds = getattr(self._speeds, fitting.estimator) * work.fits(fitting)
+        splits = 8 * fitting.rows * (fitting.width + 20) * fitting.inner_folds
+        return Cost(seconds, min(splits * fitting.folds, max(splits, 2**31)))
+
+    def _explaining(self, fitting: work.Fitting) -> Cost:
+        """One search on all respondents, and SHAP values for each of them."""
+        cost = self._fitting_cost(fitting)
+        return replace(cost, seconds=cost.seconds * 2 / fitting.folds)
+
+    def _utility(self, network: NetworkSize, dimension: int) -> Cost:
+        vectors = 4 * network.persons * dimension
+        arcs = (
+            2 * network.ties * max(1, dimension / work.USUAL.dimension) * work.beyond_cache(network.persons)
+        )
+        return Cost(0.3 + self._speeds.arc * arcs, _stored(network) + 2 * vectors, vectors + MB)
+
+    def _by_region(self, network: NetworkSize) -> Cost:
+        pairs = self._sizes.regions**2
+        seconds = (
+            SMALL_SECONDS
+            + self._speeds.arc * network.ties
+            + self._speeds.record * (network.persons + 2 * pairs)
+        )
+        return Cost(
+            seconds, _stored(network) + KEY_BYTES * network.persons + 100 * pairs, SMALL_BYTES + 16 * pairs
+        )
+
+    def _network_of(self, step: Step) -> NetworkSize:
+        found = next((other for other in _sources(step) if other.name.startswith("import ")), None)
+        return self._sizes.networks[found.name.removeprefix("import ")] if found else NOBODY
+
+    def _outcome_of(self, step: Step) -> str:
+        return next(s.name.removeprefix("prepare ") for s in _sources(step) if s.name.startswith("prepare "))
+
+    def _dimension_of(self, step: Step) -> int:
+        settings = (other.call.arguments.get("settings") for other in _sources(step) if other.call)
+        return next((found.dimension for found in settings if isinstance(found, DeepWalk)), 0)
+
+
+def _sources(step: Step) -> Iterator[Step]:
+    """Yield the step and all that it is made from, the embeddings' side before the respondents'."""
+    yield step
+    for other in sorted(step.needs, key=lambda other: other.name.startswith(("prepare ", "link "))):
+        yield from _sources(other)
+
+
+def _stored(network: NetworkSize) -> float:
+    """A tie is two arcs, each a target and a set of relations; a person is an offset and a key."""
+    return 12 * network.ties + 14 * network.persons

@@ -1,0 +1,224 @@
+"""The first rows of a file, and what they show of each column. They stay in memory and are never recorded."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.reading.columns import FEW_LEVELS, USUAL_GAPS, Cells, numbers, without
+from engine.reading.files import OTHER_FORMATS, ROW, open_table
+from engine.reading.keys import as_labels
+from engine.reading.text import UNPACKERS
+from sessions.places import missing_file_fix
+from sessions.setup import names
+from sessions.store import MARKER
+
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", *UNPACKERS, *OTHER_FORMATS}
+SHAPE_SUFFIXES = {".geojson", ".json"}
+MOST_FILES = 200
+HEADER_WORDS = ("id", "pid", "code", "source", "target", "rinpersoon")
+SENTINEL = re.compile(r"-[1-3]|-9*[7-9]|9+[7-9]|[89]")
+MOST_CODES = 20
+
+
+@dataclass(eq=False)
+class Column:
+    cells: Cells
+    whole: bool
+    """Whether these are all of the file's rows."""
+
+    @property
+    def name(self) -> str:
+        return self.cells.values.name
+
+    @cached_property
+    def labels(self) -> pl.Series:
+        return as_labels(self.cells.values)
+
+    @cached_property
+    def distinct(self) -> pl.Series:
+        return self.labels.drop_nulls().unique(maintain_order=True)
+
+    @property
+    def filled(self) -> float:
+        return self.labels.count() / len(self.labels)
+
+    @property
+    def rows_per_value(self) -> float:
+        return self.labels.count() / max(1, len(self.distinct))
+
+    @property
+    def is_unique(self) -> bool:
+        return self.rows_per_value == 1
+
+    @cached_property
+    def could_be_keys(self) -> bool:
+        """Keys are neither decimal numbers nor negative ones."""
+        return len(self.distinct) > 0 and not self.distinct.str.contains(r"^(-\d+|-?\d*[.,]\d+)$").any()
+
+    @cached_property
+    def pattern(self) -> str:
+        """The usual spelling, with 9 for each digit: "GM9999"."""
+        spellings = self.distinct.head(1000).str.replace_all(r"\d", "9")
+        return str(spellings.mode().sort()[0]) if len(spellings) else ""
+
+    @cached_property
+    def missing(self) -> list[str]:
+        """Codes that seem to mean "no answer": words such as NA among numbers, and numbers such as -999."""
+        gaps = [gap for gap in USUAL_GAPS if gap in self.distinct]
+        if (parsed := self._numbers_without(gaps)) is None:
+            return []
+        values = parsed.drop_nulls().unique().sort()
+        suspect = as_labels(values).str.contains(f"^({SENTINEL.pattern})$")
+        others = values.filter(~suspect)
+        if others.is_empty():
+            return gaps
+        low, high = others[0], others[-1]
+        # A suspect among the other values, such as an age of 99 or the -1 of a scale, is an answer.
+        return gaps + [
+            f"{value:.0f}"
+            for value in values.filter(suspect)
+            if value > 3 * abs(high) or (value < 3 * min(low, 0) and (value <= -7 or high > 3))
+        ]
+
+    @cached_property
+    def numbers(self) -> pl.Series | None:
+        """The values without the missing codes, if a run would read them as numbers."""
+        return self._numbers_without(self.missing)
+
+    @cached_property
+    def classes(self) -> dict[str, int]:
+        """The rows with each value, if there are few values."""
+        if len(self.distinct) > FEW_LEVELS + len(self.missing):
+            return {}
+        counts = without(self.labels, self.missing).drop_nulls().alias("label").value_counts()
+        return dict(counts.sort(pl.col("label").cast(pl.Float64, strict=False), "label").iter_rows())
+
+    @property
+    def is_variable(self) -> bool:
+        """Whether it varies, and holds numbers or a few categories."""
+        if self.numbers is not None:
+            return self.numbers.drop_nulls().n_unique() > 1 and not names.says(self.name, names.ANY_KEY)
+        try:
+            return numbers(self.cells) is None and len(self.classes) > 1 and not self.is_unique
+        except InputError:
+            return False
+
+    @property
+    def looks_coded(self) -> bool:
+        """Whether its numbers are few and whole, and either leave gaps or have a name such as "religion"."""
+        if self.numbers is None or not 2 < len(self.classes) <= MOST_CODES:
+            return False
+        if not all(label.isdecimal() for label in self.classes):
+            return False
+        common = [int(label) for label, rows in self.classes.items() if rows >= self.labels.count() / 100]
+        gaps = (pl.Series(common, dtype=pl.Int64).diff() > 1).sum()
+        return gaps > 1 or names.says(self.name, names.CODED)
+
+    def share_in(self, other: "Column") -> float:
+        """Return the share of this column's distinct values that the other has too."""
+        return float(self.distinct.is_in(other.distinct.implode()).sum()) / max(1, len(self.distinct))
+
+    def _numbers_without(self, missing: Sequence[str]) -> pl.Series | None:
+        cells = self.cells
+        try:
+            return numbers(
+                Cells(without(cells.values, missing), cells.rows, "", cells.decimal_comma_is_usual)
+            )
+        except InputError:
+            return None
+
+
+@dataclass(eq=False)
+class Sample:
+    path: Path
+    columns: dict[str, Column] = field(default_factory=dict)
+    """Empty for shapes, and for a file that cannot be read."""
+    rows: int = 0
+    """In the whole file; an estimate unless `whole`."""
+    whole: bool = True
+    separator: str | None = None
+    problem: InputError | None = None
+
+    @property
+    def is_shapes(self) -> bool:
+        return self.path.suffix.lower() in SHAPE_SUFFIXES
+
+    def named(self, pattern: str) -> list[Column]:
+        """Return the columns whose whole name fits the pattern."""
+        return [column for name, column in self.columns.items() if names.is_called(name, pattern)]
+
+
+def is_data_file(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES | SHAPE_SUFFIXES and not path.name.startswith(".")
+
+
+def is_data_folder(path: Path) -> bool:
+    """A workspace holds tables too, but they are results."""
+    return path.is_dir() and not path.name.startswith((".", "__")) and not (path / MARKER).exists()
+
+
+def files_under(paths: Sequence[Path]) -> list[Path]:
+    """Return the named files, and the data files in the named folders and below them."""
+
+    def below(folder: Path) -> Iterator[Path]:
+        for parent, folders, files in os.walk(folder):
+            folders[:] = sorted(name for name in folders if is_data_folder(Path(parent, name)))
+            yield from filter(is_data_file, (Path(parent, name) for name in sorted(files)))
+
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            fix = missing_file_fix(path) if any(path.parent.glob("*.*")) else "check the path."
+            raise InputError(f"There is no file or folder {path}.", fix)
+        files = list(islice(below(path), MOST_FILES + 1)) if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"{path} holds no data files.", "name CSV, Parquet or GeoJSON files.")
+        if len(files) > MOST_FILES:
+            raise InputError(
+                f"{path} holds over {MOST_FILES} data files.", "name those that the study needs."
+            )
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def sample_of(path: Path) -> Sample:
+    """Read the opening of a file. What would refuse it becomes the sample's `problem`."""
+    try:
+        return _shapes(path) if Sample(path).is_shapes else _table(path)
+    except InputError as problem:
+        return Sample(path, problem=problem)
+
+
+def _shapes(path: Path) -> Sample:
+    with path.open("rb") as file:
+        if b'"Feature' not in file.read(1 << 16):
+            raise InputError(f"{path} is not GeoJSON.", "save the shapes as a GeoJSON FeatureCollection.")
+    return Sample(path)
+
+
+def _table(path: Path) -> Sample:
+    file = open_table(path, HEADER_WORDS)
+    frame, share = file.opening()
+    columns = {
+        values.name: Column(Cells(values, frame[ROW], str(path), file.decimal_comma_is_usual), share == 1)
+        for values in frame.drop(ROW)
+        if not (values.dtype.is_nested() or values.dtype == pl.Binary)
+    }
+    if not file.header_is_certain and any(map(_is_named_like_a_value, list(columns.values())[:2])):
+        raise InputError(  # its first row would be written into the study as names
+            f"{path} has no header.", "add a first line that names the columns, such as source,target."
+        )
+    return Sample(path, columns, round(frame.height / share), share == 1, file.separator)
+
+
+def _is_named_like_a_value(column: Column) -> bool:
+    spellings = column.distinct.head(1000).str.replace_all(r"\d+", "9")
+    return column.name in column.distinct or re.sub(r"\d+", "9", column.name) in spellings

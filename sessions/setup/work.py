@@ -1,0 +1,75 @@
+"""How much work a task is, in units whose speed the trial measures. Both count with these functions."""
+
+import math
+from dataclasses import dataclass
+
+from engine.embedding.settings import DeepWalk
+
+USUAL = DeepWalk()
+IN_CACHE_PERSONS = 20_000
+DINE_BATCH, DINE_STEPS, DINE_EPOCHS = 10_000, 2_000, 50
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One model's nested cross-validation."""
+
+    estimator: str
+    rows: int
+    width: int
+    outputs: int
+    """1 for a number or two classes; otherwise the classes."""
+    folds: int
+    inner_folds: int
+    trials: int
+    prune: bool
+
+
+def beyond_cache(persons: int) -> float:
+    """Random reads slow down as the persons outgrow the processor's caches."""
+    return 1 + 0.25 * math.log10(max(1, persons / IN_CACHE_PERSONS))
+
+
+def tokens(persons: int, settings: DeepWalk) -> float:
+    """Persons in walks, each weighed by the arithmetic that the settings give it."""
+    count = persons * settings.num_walks * settings.epochs * settings.walk_length
+    width = max(1, settings.dimension / USUAL.dimension)
+    pairs = (min(settings.window_size, settings.walk_length) + 1) / (USUAL.window_size + 1)
+    negatives = (settings.negatives + 1) / (USUAL.negatives + 1)
+    if settings.backend == "gensim":
+        return count * 30 * math.sqrt(width) * pairs * negatives
+    return count * math.pow(width, 0.9) * math.sqrt(pairs * negatives) * beyond_cache(persons)
+
+
+def dine_steps(persons: int) -> int:
+    return max(DINE_STEPS, math.ceil(DINE_EPOCHS * persons / DINE_BATCH))
+
+
+def dine_step(persons: int, dimension: int) -> float:
+    return 0.3 + 0.7 * min(1, persons / DINE_BATCH) * math.pow(dimension / USUAL.dimension, 1.5)
+
+
+def fits(model: Fitting) -> float:
+    """A fixed part for each trial, and a part for each fit that grows with its table."""
+    rows = model.rows * (1 - 1 / model.folds) * (1 - 1 / model.inner_folds)
+    if model.estimator == "xgb":
+        per_search = float(model.trials * model.inner_folds)
+        if model.prune:
+            per_search = model.trials + _survivors(5, model) + (model.inner_folds - 2) * _survivors(2, model)
+        return model.folds * (per_search + 2) * model.outputs * (0.25 + rows * (model.width + 8) / 50_000)
+    searches, splits = model.folds * model.trials, model.folds * (model.inner_folds + 1)
+    if model.estimator == "knn":
+        return searches * (1 + model.inner_folds * rows / 10_000) + splits * rows**2 / 500_000
+    return (
+        searches * (1 + model.inner_folds * rows / 10_000)
+        + splits * rows * model.width * model.outputs / 5_000
+    )
+
+
+def _survivors(best: int, model: Fitting) -> float:
+    """So many trials are among the `best` of those before them, if later ones are a little better."""
+    return min(model.trials, best * (1 + 2 * math.log(max(1, model.trials / 10))))
+
+
+def louvain_runs(regions: int, runs: int) -> float:
+    return runs * (regions**2 + 5_000)

@@ -1,0 +1,358 @@
+"""A draft as a study file, with comments that say what was guessed."""
+
+import os
+import re
+import shlex
+import textwrap
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomlkit
+
+from engine.errors import InputError, listed
+from engine.reading.answers import NAMED_FROM
+from engine.reading.ties import USUAL_RELATION_COLUMNS, relation_named_after
+from sessions.planning import check_headers
+from sessions.sections import StudyFile
+from sessions.setup import names
+from sessions.setup.draft import (
+    ATTRIBUTES,
+    FLOWS,
+    GEOGRAPHY,
+    Draft,
+    Holds,
+    Input,
+    Question,
+    Role,
+    columns_in,
+)
+from sessions.setup.guessing import columns_agree
+from sessions.setup.outcomes import (
+    MOST_CLASSES_SHOWN,
+    described,
+    likely_outcomes,
+    named_classes,
+    question_about,
+)
+from sessions.setup.samples import Column
+from sessions.study_file import checked, read_study
+
+WIDTH = 110
+MOST_LIKELY = 8
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+REMARKS = {
+    Role.HOUSEHOLD: "housemates stay together when models are tested",
+    Role.REGION: "where each person lives",
+    Role.X: "centroids, in metres",
+    Role.LAT: "centroids, in degrees",
+    Role.PARENT: "communities are compared with these",
+}
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists, and is never overwritten.", "choose another name.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}.", "make it, or choose another place.")
+
+
+def save(draft: Draft, path: Path) -> None:
+    """Write a new study file that passes the checks with which a run begins."""
+    refuse_existing(path)
+    text = study_text(draft, path.parent)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    try:
+        check_headers(read_study(path)[0])
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def study_of(draft: Draft, folder: Path) -> StudyFile:
+    """Return the study as it would be read from a file in `folder`, or refuse."""
+    study = checked(StudyFile, tomllib.loads(study_text(draft, folder)), "", folder)
+    check_headers(study)
+    return study
+
+
+def run_command(path: Path, verb: str = "run") -> str:
+    return f"tiescope {verb} " + shlex.quote(path.as_posix()).replace("'", '"')
+
+
+def left_out(draft: Draft) -> dict[Input, str]:
+    """Return the files that the study cannot use, each with the reason."""
+    reasons = {file: file.unused_because or "you left it out" for file in draft.holding(Holds.UNUSED)}
+    regions = draft.table(Holds.REGIONS, Holds.STATISTICS)
+    if not columns_in(regions, Role.POPULATION):
+        reasons |= dict.fromkeys(draft.holding(*FLOWS), "flows need a table of regions with their population")
+    networks = draft.networks(Holds.TIES)
+    for file in draft.holding(Holds.OWN_PERSONS):
+        if file.network not in networks:
+            reasons[file] = "it belongs to no network of ties"
+    tables = [draft.table(Holds.OWN_PERSONS, network=name) or draft.table(Holds.PERSONS) for name in networks]
+    has_flows = any(file not in reasons for file in draft.holding(*FLOWS))
+    if not (regions and (has_flows or any(columns_in(table, Role.REGION) for table in tables))):
+        reason = "no network can be placed in the regions" if regions else "there is no table of regions"
+        reasons |= dict.fromkeys([*regions, *draft.holding(Holds.SHAPES, Holds.MERGES)], reason)
+    for kind in (Holds.SHAPES, Holds.MERGES, Holds.LINK):
+        reasons |= dict.fromkeys(draft.holding(kind)[1:], "a study takes one such file")
+    if not draft.holding(Holds.SURVEY):
+        reasons |= dict.fromkeys(draft.holding(Holds.LINK), "there is no survey to link")
+    return reasons
+
+
+def refuse_unfinished(draft: Draft) -> None:
+    """Refuse roles that no study file can state."""
+    for file in draft.inputs:
+        if lacking := file.lacks():
+            problem = f"{file.sample.path.name} ({file.holds}) has no column for {listed(lacking)}."
+            raise InputError(problem, "give a column that role, or say that the file holds something else.")
+    for file in draft.holding(Holds.TIES):
+        usual = file.sample.named("|".join(USUAL_RELATION_COLUMNS))
+        if usual and not file.columns(Role.RELATION):
+            problem = f'{file.sample.path.name}: a column named "{usual[0].name}" is read as the relation.'
+            raise InputError(problem, "give it that role, or rename it in the file.")
+    for name, (first, *more) in draft.networks(Holds.TIES).items():
+        for file in more:
+            if not columns_agree(first, file):
+                raise InputError(
+                    f'{first.sample.path.name} and {file.sample.path.name} are both in network "{name}", but '
+                    "their columns of sources, targets or relations have different names.",
+                    "give the same columns these roles in both, or make one a network of its own.",
+                )
+
+
+def study_text(draft: Draft, folder: Path) -> str:
+    refuse_unfinished(draft)
+    unused = left_out(draft)
+    used = Draft([file for file in draft.inputs if file not in unused], draft.question, draft.preset)
+    if not (used.holding(Holds.TIES, *FLOWS) or (used.question and used.question.covariates)):
+        reasons = "".join(f" {file.sample.path.name}: {reason}." for file, reason in list(unused.items())[:3])
+        raise InputError(
+            f"The files give nothing to run.{reasons}",
+            "add a file of ties (a row for each pair of persons), or flows with their table of regions.",
+        )
+    page = _Page(folder)
+    page.comment("Roles were guessed from the first rows of each file: read them through.")
+    page.comment("Paths are relative to this file. `tiescope check` reports links, losses and costs.")
+    for file, reason in unused.items():
+        page.comment(f"Not used: {page.path(file)}: {reason}.")
+    page.lines.append("")
+    page.set("seed", 1)
+    page.set("preset", draft.preset, '"quick" is for a first look; "standard" walks more and tunes longer')
+    if persons := used.table(Holds.PERSONS):
+        _persons(page, ["persons"], persons, used.question)
+    for name, files in used.networks(Holds.TIES).items():
+        _ties(page, name, files)
+        if own := used.table(Holds.OWN_PERSONS, network=name):
+            _persons(page, ["networks", name, "persons"], own, None)
+    regions = used.table(Holds.REGIONS, Holds.STATISTICS)
+    for file in used.holding(*FLOWS):
+        _flows(page, file, columns_in(regions, Role.POPULATION)[0])
+    if survey := used.table(Holds.SURVEY):
+        _survey(page, survey, used.holding(Holds.LINK), used.question)
+    _outcome(page, used)
+    if regions:
+        _regions(page, used, regions)
+    return "\n".join(page.lines) + "\n"
+
+
+class _Page:
+    def __init__(self, folder: Path) -> None:
+        self.lines: list[str] = []
+        self._folder = folder.resolve()
+
+    def path(self, file: Input) -> str:
+        path = file.sample.path.parent.resolve() / file.sample.path.name
+        same_drive = path.anchor == self._folder.anchor
+        return (Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix()
+
+    def comment(self, text: str) -> None:
+        self.lines += [
+            f"# {line}" for line in textwrap.wrap(CONTROL.sub(" ", text), WIDTH - 2, break_long_words=False)
+        ]
+
+    def section(self, *parts: str) -> None:
+        self.lines += ["", f"[{'.'.join(map(_key, parts))}]"]
+
+    def set(self, key: str, value: object, remark: str = "") -> None:
+        """Add a setting, unless it is empty."""
+        if value in (None, [], {}):
+            return
+        lines = [f"{_key(key)} = {_value(value)}"]
+        if len(lines[0]) > WIDTH and isinstance(value, list):
+            lines = [f"{_key(key)} = [", "   "]
+            for item in map(_value, value):
+                if lines[-1].strip() and len(lines[-1]) + len(item) + 2 > WIDTH:
+                    lines.append("   ")
+                lines[-1] += f" {item},"
+            lines.append("]")
+        if len(lines[0]) + len(remark) + 4 > WIDTH:
+            self.comment(remark)
+        elif remark:
+            lines[0] += f"  # {remark}"
+        self.lines += lines
+
+
+def _key(name: str) -> str:
+    return tomlkit.key(name).as_string()
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    assert isinstance(value, str | int)
+    return tomlkit.item(value).as_string()
+
+
+def _code(label: str) -> str | int:
+    return int(label) if re.fullmatch(r"-?[1-9]\d{0,14}|0", label) else label
+
+
+def _names(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
+def _one_or_more(values: list[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else values
+
+
+def _key_of(file: Input, role: Role = Role.KEY) -> str | list[str]:
+    return _one_or_more(_names(file.key(role)))
+
+
+def _table(page: _Page, table: list[Input], *roles: Role) -> None:
+    """Write the files of a table, and the columns that have one of the `roles`."""
+    first, *more = table
+    page.set("file", page.path(first))
+    page.set("id", _key_of(first))
+    page.set("join", [{"file": page.path(file), "id": _key_of(file)} for file in more], "these add columns")
+    for role in roles:
+        page.set(role, next(iter(_names(columns_in(table, role))), None), REMARKS.get(role, ""))
+
+
+def declared_missing(table: list[Input], question: Question | None = None) -> dict[str, list[str]]:
+    """Return, by column in use, the codes that seem to mean "no answer"."""
+    used = columns_in(table, *ATTRIBUTES, Role.VARIABLE, Role.OUTCOME, Role.POPULATION)
+    used += [column for column in columns_in(table, Role.IGNORE) if question and column is question.column]
+    return {column.name: column.missing for column in used if column.missing}
+
+
+def _declarations(page: _Page, table: list[Input], question: Question | None = None) -> None:
+    missing = {name: list(map(_code, codes)) for name, codes in declared_missing(table, question).items()}
+    page.set("missing", missing, 'these seem to mean "no answer"; remove any that is a real value')
+    remark = "these numbers look like codes; remove any that is a quantity"
+    page.set("categorical", _names(columns_in(table, Role.CODES)), remark)
+
+
+def _persons(page: _Page, section: list[str], table: list[Input], question: Question | None) -> None:
+    page.section(*section)
+    _table(page, table, Role.HOUSEHOLD, Role.REGION)
+    page.set("attributes", _names(columns_in(table, *ATTRIBUTES)), "to break results down by")
+    _declarations(page, table, question)
+
+
+def _survey(page: _Page, table: list[Input], links: list[Input], question: Question | None) -> None:
+    page.section("survey")
+    _table(page, table, Role.HOUSEHOLD)
+    for link in links:
+        sides = {"survey": _key_of(link, Role.SURVEY_KEY), "person": _key_of(link)}
+        page.set("link", {"file": page.path(link), **sides}, "leads from the survey's keys to the persons'")
+    _declarations(page, table, question)
+
+
+def _ties(page: _Page, name: str, files: list[Input]) -> None:
+    page.section("networks", name)
+    page.set("ties", _one_or_more([page.path(file) for file in files]))
+    page.set("source", _key_of(files[0], Role.SOURCE))
+    page.set("target", _key_of(files[0], Role.TARGET))
+    relations = {file: column for file in files for column in file.columns(Role.RELATION)}
+    if len(relations) == len(files) and len({column.name.casefold() for column in relations.values()}) == 1:
+        page.set("relation", relations[files[0]].name)
+    else:
+        usual = " or ".join(USUAL_RELATION_COLUMNS)
+        page.comment(f"A file with no column named {usual} is one relation, named after the file.")
+    # Numbers make poor names for layers, so each file of numbered relations gives them its own name.
+    layers = {
+        relation_named_after(file.sample.path): sorted(map(int, column.distinct))
+        for file, column in relations.items()
+        if all(isinstance(_code(label), int) for label in column.distinct)
+    }
+    codes = [code for members in layers.values() for code in members]
+    if len(layers) > 1 and len(set(codes)) == len(codes):
+        page.section("networks", name, "layers")
+        for layer, members in layers.items():
+            page.set(layer, members)
+    elif relations:
+        page.comment('Each relation is a layer of its own. To group some: layers = { name = ["a", "b"] }')
+
+
+def _flows(page: _Page, file: Input, population: Column) -> None:
+    page.section("networks", file.network)
+    page.set("flows", page.path(file))
+    for role in (Role.SOURCE, Role.TARGET, Role.COUNT, Role.RELATION, Role.UTILITY):
+        page.set("layer" if role == Role.RELATION else role, next(iter(_names(file.key(role)[-1:])), None))
+    page.set("population", population.name, "a column of the regions")
+    if file.holds == Holds.DIRECTED_FLOWS:
+        page.set("directed", True, "the two directions of a pair are added")
+    utilities = [name for name in file.sample.columns if names.says(name, "utility")]
+    if utilities and not file.columns(Role.UTILITY):
+        page.comment(f'utility = "..." maps one of {listed(utilities)}')
+    page.comment("public = true allows their export, if these figures are already published")
+
+
+def _regions(page: _Page, draft: Draft, table: list[Input]) -> None:
+    page.section("regions")
+    in_metres = columns_in(table, Role.X, Role.Y)
+    _table(page, table, *(role for role in GEOGRAPHY if not (in_metres and role in (Role.LAT, Role.LON))))
+    for kind, key in ((Holds.SHAPES, "shapes"), (Holds.MERGES, "merges")):
+        for file in draft.holding(kind):
+            page.set(key, page.path(file))
+    remark = "to correlate with utility and with the regional outcome"
+    page.set("variables", _names(columns_in(table, Role.VARIABLE)), remark)
+    if outcome := columns_in(table, Role.OUTCOME):
+        page.set("outcome", outcome[0].name)
+    elif columns_in(table, Role.VARIABLE):
+        page.comment('outcome = "..." names a column of numbers to correlate the variables with')
+    _declarations(page, table)
+
+
+def _outcome(page: _Page, draft: Draft) -> None:
+    if draft.question:
+        _question(page, draft.question)
+    elif likely := likely_outcomes(draft):
+        page.lines.append("")
+        page.comment("Nothing is predicted until there is an outcome. Likely columns:")
+        page.lines += [
+            f"#   {_value(column.name)}: {described(column)}, {column.filled:.0%} filled"
+            for column in likely[:MOST_LIKELY]
+        ]
+        page.comment("To predict the first, take away the # signs below.")
+        example, question = _Page(Path()), question_about(draft, likely[0])
+        question.focus = question.focus or next(iter(named_classes(likely[0])), None)
+        _question(example, question)
+        page.lines += [f"# {line}" for line in example.lines[1:]]
+
+
+def _question(page: _Page, question: Question) -> None:
+    column = question.column
+    page.section("outcomes", column.name)
+    page.set("column", column.name)
+    if question.is_number:
+        page.set("kind", "number", 'for classes, write focus = "the class to explain" instead')
+    else:
+        classes = listed(named_classes(column), MOST_CLASSES_SHOWN)
+        remark = f"the class to explain, of {classes}" if classes else "the class to explain"
+        page.set("focus", None if question.focus is None else _code(question.focus), CONTROL.sub(" ", remark))
+        rare = [persons for persons in column.classes.values() if persons < NAMED_FROM]
+        if column.whole and sum(rare) >= NAMED_FROM:
+            page.set("min_class", NAMED_FROM, "rarer classes are pooled")
+    remark = "what the network must improve on"
+    if question.covariates:
+        page.set("covariates", question.covariates, remark)
+    else:
+        page.lines.append(f"covariates = []  # {remark}")

@@ -1,0 +1,167 @@
+"""Guesses and costs in words, for the commands `new` and `check` and for the wizard alike."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.cells import cell_len, set_cell_size
+
+from engine.errors import listed
+from sessions.setup.draft import ATTRIBUTES, IN_A_NETWORK, Draft, Holds, Input, Role, columns_in
+from sessions.setup.estimates import Estimate, Need
+from sessions.setup.machine import Room
+from sessions.setup.outcomes import likely_outcomes
+from sessions.setup.samples import Sample
+from sessions.setup.writing import declared_missing, left_out, run_command
+from sessions.tables import Tables
+from tui.draw.look import plain
+
+SEPARATOR_NAMES = {
+    ",": "commas",
+    ";": "semicolons",
+    "\t": "tabs",
+    "|": "bars",
+    " ": "spaces",
+    None: "Parquet",
+}
+TIME_UNITS = ((2 * 86_400, 86_400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
+
+
+def time_range(seconds: tuple[float, float]) -> str:
+    if seconds[1] < 1:
+        return "under 1 s"
+    unit, name = next((unit, name) for least, unit, name in TIME_UNITS if seconds[1] >= least)
+    low, high = _rounded(max(1, seconds[0] / unit)), _rounded(math.ceil(seconds[1] / unit))
+    return f"{low:,}-{high:,} {name}" if low < high else f"{high:,} {name}"
+
+
+def _rounded(value: float) -> int:
+    """Keep two digits at most: an estimate is no surer than that."""
+    return round(float(f"{value:.2g}"))
+
+
+def size(count: float) -> str:
+    for unit, name in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if count >= unit * 0.9995:
+            return f"{count / unit:.{1 if count < 9.95 * unit else 0}f} {name}"
+    return f"{math.ceil(count / 1000)} kB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rows_in(sample: Sample) -> str:
+    return counted(sample.rows, "row") if sample.whole else f"about {_rounded(sample.rows):,} rows"
+
+
+def held_in(file: Input) -> str:
+    return f"{file.holds} of {file.network}" if file.holds in IN_A_NETWORK and file.network else file.holds
+
+
+def verdict(need: Need, room: Room) -> str:
+    lacking = [f"{size(getattr(room, name))} of {name}" for name in need.lacks(room)]
+    return f"! needs over {' and '.join(lacking)}" if lacking else "fits"
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
+    """Return rows as lines of columns, of which those numbered in `right` keep to the right."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if at in right else set_cell_size(cell, width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _say(*lines: str) -> None:
+    print(plain("\n".join(lines)).plain)
+
+
+def print_draft(draft: Draft, path: Path) -> None:
+    unused = left_out(draft)
+    for file in draft.inputs:
+        if file in unused:
+            _say(f"{file.sample.path}: not used: {unused[file]}")
+            continue
+        _say(
+            f"{file.sample.path}: {held_in(file)}" + (f", {rows_in(file.sample)}" if file.sample.rows else "")
+        )
+        roles = [
+            name if name == role else f"{name} ({role})"
+            for name, role in file.roles.items()
+            if role not in (*ATTRIBUTES, Role.VARIABLE)
+        ]
+        others = len(file.roles) - len(roles)
+        noun = "variable" if file.holds in (Holds.REGIONS, Holds.STATISTICS) else "attribute"
+        if roles:
+            _say("  " + ", ".join([*roles, *([counted(others, noun)] if others else [])]))
+        for name, codes in declared_missing([file], draft.question).items():
+            _say(f"  {name}: {', '.join(codes)} declared missing")
+        for column in columns_in([file], Role.CODES):
+            _say(f"  {column.name}: its numbers are taken as codes")
+    _say("", f"Wrote {path}. Read it through: these are guesses.")
+    if draft.question:
+        covariates = ", ".join(draft.question.covariates) or "none"
+        _say(f"It predicts {draft.question.column.name}. Covariates: {covariates}.")
+    elif likely := likely_outcomes(draft):
+        _say(f"It has no outcome yet; it lists likely columns, such as {listed(c.name for c in likely[:3])}.")
+    _say(f"Next: {run_command(path, 'check')}")
+
+
+def print_links(tables: Tables) -> None:
+    """Print who is in each network, and who is lost on the way to each outcome."""
+    from tui.printing import print_table
+
+    for row in tables.rows("networks"):
+        _say("Network {network}: {persons:,} persons and {ties:,} ties, from {records:,} rows.".format(**row))
+        losses = (
+            (row["self_records"], "rows tie a person to themselves, and are dropped"),
+            (row["isolated"], "persons have no tie, and get no embedding"),
+            (row["unlisted"], "persons in the ties are not in the table of persons"),
+        )
+        _say(*(f"  {count:,} {what}." for count, what in losses if count), "")
+    for row in tables.rows("region_networks"):
+        _say(f"Network {row['network']}: {row['pairs']:,} pairs among {row['regions']:,} regions.", "")
+    for name in ("relations", "linkage", "classes"):
+        if tables.about(name).height:
+            print_table(tables, name, "chart", {}, partial=False)
+    if coverage := tables.rows("coverage"):
+        _say(
+            *(
+                "{outcome}: {with_ties:,} of {persons:,} respondents have a tie in {network}.".format(**row)
+                for row in coverage
+            ),
+            "",
+        )
+
+
+def print_costs(estimate: Estimate, room: Room, cores: int) -> None:
+    total = estimate.total
+    if not total.steps:
+        _say("Every step is up to date: there is nothing left to run.")
+        return
+    rows = [
+        (need.name, f"{need.steps:,}", time_range(need.seconds), size(need.memory), size(need.disk))
+        for need in (*estimate.lines, total)
+    ]
+    free = ("free here", "", "", size(room.memory), size(room.disk))
+    _say(
+        *aligned(
+            [(f"Still to run, on {counted(cores, 'core')}", "steps", "time", "memory", "disk"), *rows, free],
+            right=(1, 2, 3, 4),
+        )
+    )
+    fixes = {
+        "memory": "use a machine with more, or embed fewer dimensions or layers",
+        "disk": "free some, choose another disk with --workspace, or make fewer embeddings",
+    }
+    _say(
+        "",
+        *(
+            [f"It does not fit in the free {name}: {fixes[name]}." for name in total.lacks(room)]
+            or ["It fits."]
+        ),
+    )
