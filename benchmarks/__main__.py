@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measuring import HEADER, Options
 from engine.threads import claim_cores
 
-BENCHMARKS = ("deepwalk", "grid", "quality", "dine", "consensus")
+BENCHMARKS = ("deepwalk", "grid", "quality", "dine", "importing", "utility", "consensus", "interface")
 """Modules of this package, each with `run(options)`."""
 
 

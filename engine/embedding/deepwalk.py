@@ -1,5 +1,7 @@
 """DeepWalk (Perozzi, Al-Rfou and Skiena, 2014): skip-gram with negative sampling on uniform random walks."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -58,9 +60,10 @@ def deepwalk(
     walks = len(walker.connected) * settings.num_walks * settings.epochs
     tokens = walks * walker.length
 
-    visits = _census(walker, settings, streams.census, tokens, progress)
+    preparing = partial(progress, 0, tokens)
+    visits = _census(walker, settings, streams.census, preparing)
     sample = _loss_sample(walker, visits, settings, streams.loss)
-    trainer = _trainer(walker, visits, settings, streams, jobs)
+    trainer = _trainer(walker, visits, settings, streams, jobs, preparing)
     del visits
     run = padded(_walks_per_run(settings), trainer.batch_walks)
     schedule = [0, walks], [settings.learning_rate, min(settings.learning_rate, _LAST_RATE)]
@@ -74,12 +77,15 @@ def deepwalk(
     return vectors
 
 
-def _trainer(walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> Trainer:
+def _trainer(
+    walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int, report: Callable[[], None]
+) -> Trainer:
+    report()
     if settings.backend == "gensim":
         from engine.embedding.gensim_training import GensimTrainer  # takes a second to import
 
         return GensimTrainer(walker, visits, settings, streams, jobs)
-    return NumbaTrainer(walker, visits, settings, streams, jobs)
+    return NumbaTrainer(walker, visits, settings, streams, jobs, report)
 
 
 def _walks_per_run(settings: DeepWalk) -> int:
@@ -90,7 +96,7 @@ def _walks_per_run(settings: DeepWalk) -> int:
     return max(1, int(tokens) // settings.walk_length)
 
 
-def _census(walker: Walker, settings: DeepWalk, stream: int, tokens: int, progress: Progress) -> Ints:
+def _census(walker: Walker, settings: DeepWalk, stream: int, report: Callable[[], None]) -> Ints:
     """Count the visits to each person in a few passes of walks.
 
     Degree would be a poor stand-in: a walk cannot leave its component, so two persons tied only to each
@@ -100,7 +106,7 @@ def _census(walker: Walker, settings: DeepWalk, stream: int, tokens: int, progre
     numbers = range(0, passes * len(walker.connected), _RUN_TOKENS["numba"] // walker.length)
     visits = np.zeros(walker.persons, np.int64)
     for first, starts in walker.starts(stream, numbers):
-        progress(0, tokens)
+        report()
         count_visits(walker.walks(starts, stream, first), visits)
     return visits
 

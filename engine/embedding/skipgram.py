@@ -5,7 +5,7 @@ negatives for each pair. Here the pair of positions i and j has its expected wei
 
     w_ij = (window + 1 - |i - j|) / window        within one walk and within the window, else 0
 
-and groups of 16 negatives are shared by a span of positions, each negative with the weight
+and a span of positions shares its negatives (16, at the default settings), each with the weight
 v_i = sum_j w_ij * negatives / (negatives drawn for the span). The expected gradient is word2vec's. With
 g_ij = rate * w_ij * (1 - s(x_i . c_j)) and g_in = -rate * v_i * s(x_i . c_n), the changes are G C and G' X.
 """
@@ -43,9 +43,9 @@ Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 
 _STRIP_POSITIONS = 24
 _LONGEST_SPAN = 32
-_HEAVIEST_NEGATIVE = 64
+_HEAVIEST_NEGATIVE = 48
 """The number of word2vec's negatives that one shared negative should stand for, at most."""
-_MOST_ROUNDS = 16
+_FEWEST_NEGATIVES, _MOST_NEGATIVES = 8, 256
 
 
 def pair_weights(settings: DeepWalk) -> NDArray[np.float32]:
@@ -62,8 +62,7 @@ class Strip(NamedTuple):
     spans: int
     span: int
     """Positions that share their negatives."""
-    rounds: int
-    """Groups of 16 negatives for each span."""
+    negatives_per_span: int
     negatives: int
     reach: int
     weights: NDArray[np.float32]
@@ -78,19 +77,20 @@ class Strip(NamedTuple):
         spans = math.ceil(positions / _LONGEST_SPAN)
         span = padded(math.ceil(positions / spans), TILE)
         weights = pair_weights(settings)
-        stood_for = 2 * float(weights.sum()) * settings.negatives * span / LANES
-        rounds = min(math.ceil(stood_for / _HEAVIEST_NEGATIVE), _MOST_ROUNDS)
+        mean_pairs = 2 * float(weights @ (1 - np.arange(1, len(weights) + 1) / settings.walk_length))
+        wanted = math.ceil(span * mean_pairs * settings.negatives / _HEAVIEST_NEGATIVE)
+        per_span = min(padded(wanted, _FEWEST_NEGATIVES), _MOST_NEGATIVES)
         one_side = np.pad(weights, (1, 0))
         return cls(
             walks,
             positions,
             spans,
             span,
-            rounds,
-            negatives=spans * rounds * LANES,
+            per_span,
+            negatives=spans * per_span,
             reach=len(weights),
             weights=np.pad(np.concatenate([weights[::-1], one_side]), LANES + TILE),
-            shares=one_side.cumsum() * np.float32(settings.negatives / (rounds * LANES)),
+            shares=one_side.cumsum() * np.float32(settings.negatives / per_span),
         )
 
 
@@ -106,7 +106,7 @@ class Bench(NamedTuple):
 
     @classmethod
     def allocate(cls, strip: Strip, width: int, threads: int) -> "Bench":
-        contexts = padded(strip.positions + strip.negatives)
+        contexts = padded(strip.positions + strip.negatives + _FEWEST_NEGATIVES)  # the last block overruns
         return cls(
             centres=aligned_zeros(threads, strip.positions, width),
             contexts=aligned_zeros(threads, contexts, width),
@@ -224,7 +224,7 @@ def strip_changes(
     """
     x, c, c_columns = bench.centres[thread], bench.contexts[thread], bench.context_columns[thread]
     g, width, stride = bench.slopes[thread], centres.shape[1], bench.slopes.shape[2]
-    context_rows, per_span = strip.positions + strip.negatives, strip.rounds * LANES
+    context_rows, per_span = strip.positions + strip.negatives, strip.negatives_per_span
     x_first, c_first = number * strip.positions, number * context_rows
 
     _gather(centres, to_centres.rows, x_first, 0, size, x)
@@ -239,9 +239,10 @@ def strip_changes(
         for i in range(span * strip.span, min(size, (span + 1) * strip.span), TILE):
             low, high = max(0, i - strip.reach), min(size, i + TILE + strip.reach)
             near = (high - low + LANES - 1) // LANES
+            blocks = near + (per_span + LANES - 1) // LANES
             # Blocks of 16 columns, two at a time: the band, then the negatives, which mend its overrun.
-            for block in range(0, near + strip.rounds, 2):
-                following = min(block + 1, near + strip.rounds - 1)
+            for block in range(0, blocks, 2):
+                following = min(block + 1, blocks - 1)
                 columns = (
                     low + block * LANES if block < near else noise + (block - near) * LANES,
                     low + following * LANES if following < near else noise + (following - near) * LANES,

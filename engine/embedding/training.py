@@ -1,5 +1,6 @@
 """The numba backend of DeepWalk: walk, take gradients and update, batch by batch, in one kernel."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -47,7 +48,15 @@ class _Batch(NamedTuple):
 class NumbaTrainer:
     """Between calls of `train`, the two tables and the number of the next walk are all the state there is."""
 
-    def __init__(self, walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> None:
+    def __init__(
+        self,
+        walker: Walker,
+        visits: Ints,
+        settings: DeepWalk,
+        streams: Streams,
+        jobs: int,
+        report: Callable[[], None] = lambda: None,
+    ) -> None:
         keep = keep_chances(visits, settings.downsample)
         self._dimension = settings.dimension
         self._strip = strip = Strip.of(settings)
@@ -67,8 +76,17 @@ class NumbaTrainer:
         )
         self._to_centres = Changes.allocate(strips * strip.positions, width, threads)
         self._to_contexts = Changes.allocate(strips * (strip.positions + strip.negatives), width, threads)
-        self.centres = _random_start(walker.persons, settings.dimension, streams.start)
+        self.centres = aligned_zeros(walker.persons, width)
         self.contexts = aligned_zeros(walker.persons, width)
+        random = np.random.default_rng(streams.start)
+        for start in range(0, walker.persons, _START_ROWS):
+            report()
+            # The padding starts at 0 in both tables, and so stays there.
+            block = self.centres[start : start + _START_ROWS, : settings.dimension]
+            block[:] = (2 * random.random(block.shape, np.float32) - 1) / settings.dimension
+            self.contexts[start : start + _START_ROWS] = (
+                0  # memory is quicker to claim in order than at random
+            )
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
         """Train on the walks numbered from `first`, a multiple of `batch_walks`, at a falling rate."""
@@ -108,18 +126,8 @@ def _strips_per_batch(strip: Strip, width: int, kept_visits: NDArray[np.float64]
     return max(1, min(int(positions) // strip.positions, _BATCH_BYTES // strip_bytes))
 
 
-def _random_start(persons: int, dimension: int, stream: int) -> Vectors:
-    """Uniform in +-1/dimension. The padding starts at 0 in both tables, and so stays there."""
-    table, random = aligned_zeros(persons, padded(dimension)), np.random.default_rng(stream)
-    for start in range(0, persons, _START_ROWS):
-        block = table[start : start + _START_ROWS, :dimension]
-        block[:] = (2 * random.random(block.shape, np.float32) - 1) / dimension
-    return table
-
-
-@kernel(
-    _nrt=False, forceinline=True
-)  # passing all these arrays for each strip would cost a tenth of the time
+# Inlined: passing all these arrays for each strip would cost a tenth of the time.
+@kernel(_nrt=False, forceinline=True)
 def _lay_out(
     source: _Source,
     strip: Strip,
