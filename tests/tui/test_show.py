@@ -22,7 +22,7 @@ def test_marks_stand_where_their_values_are():
     assert box(None, None, scale, ASCII).plain == "  |        "
     assert dots([-2, 1, 7, 8], [0, 5, 10, None], scale, ASCII).plain == "o |+     *x"
     assert histogram([(1.5, 2.5, 8), (2.5, 4.5, 4)], scale, UNICODE).plain == "    █▂▂    "
-    assert bar(3.5, Scale(0, 5, 5), UNICODE).plain == "███▌ "
+    assert bar(6, Scale(0, 10, 5), UNICODE).plain == "▇▇▇  "
     assert axis(Scale(-10, 10, 25, 0), ASCII).plain == "-10.0 ----- 0 ------ 10.0"
 
 

@@ -74,7 +74,7 @@ IN_256 = {
 IN_16 = {
     look.SKY: "cyan",
     look.ORANGE: "yellow",
-    look.GREEN: "blue",
+    look.GREEN: "bright_blue",
     look.PURPLE: "magenta",
     look.VERMILION: "red",
     look.YELLOW: "yellow",

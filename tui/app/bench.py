@@ -42,7 +42,7 @@ class Bench(Screen[None]):
     Bench { layers: base over; overflow: hidden; }
     Bench > Static { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     Bench #header, Bench #footer { background: $panel; }
-    Bench #main { height: 1fr; }
+    Bench #main { height: 1fr; layers: base over; }
     Bench #tabs { height: 2; padding: 0 1; text-wrap: nowrap; text-overflow: clip; }
     Bench StepTree, Bench PaneWidget {
         height: 1fr; border: solid $foreground 35%;
@@ -50,6 +50,7 @@ class Bench(Screen[None]):
         scrollbar-size: 1 1; scrollbar-gutter: stable; background: $background;
     }
     Bench StepTree { width: 36; overflow-x: hidden; }
+    Bench StepTree.over { layer: over; }
     Bench StepTree:focus, Bench PaneWidget:focus { border: double $accent; border-title-style: bold; }
     Bench #cramped { layer: over; width: 100%; height: 100%; text-wrap: wrap; background: $background; }
     """
@@ -113,7 +114,10 @@ class Bench(Screen[None]):
         width, height = self.app.size
         self.query_one("#cramped").display = width < SMALLEST[0] or height < SMALLEST[1]
         self.steps.display = (width >= STEPS_FROM_WIDTH) != self.steps_toggled and not self.zoomed
-        self.query_one("#progress").display = not (self.steps.display or self.zoomed)
+        self.steps.set_class(width < STEPS_FROM_WIDTH, "over")
+        self.query_one("#progress").display = not self.zoomed and (
+            width < STEPS_FROM_WIDTH or not self.steps.display
+        )
         self.query_one("#tabs").display = self.query_one("#message").display = not self.zoomed
         if not self.steps.display:
             self.pane.focus()
@@ -163,7 +167,7 @@ class Bench(Screen[None]):
                 else self.desk.study.stem,
                 run,
                 width,
-                starting=self.desk.has_worker,
+                starting=self.desk.is_starting,
             ),
             "tabs": bars.tabs(self.at.pane),
             "progress": bars.progress(run, self._states, self.appearance.look, width),

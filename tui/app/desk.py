@@ -34,12 +34,16 @@ class Desk:
         self._workspace = workspace or workspace_beside(study)
         self._follower = Follower(Workspace(self._workspace))
         self._worker: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._session: Path | None = None
+        self._session_at_start: Path | None = None
         self._status: Status | None = None
         self._seen: object = None
         self._rest_until = 0.0
 
     def follow(self) -> RunState:
-        return self._follower.poll()
+        run = self._follower.poll()
+        self._session = run.session
+        return run
 
     def status(self, run: RunState) -> "Status | Failure | None":
         """Return where the study stands, or None if nothing has changed since the last call."""
@@ -66,8 +70,9 @@ class Desk:
         return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
     @property
-    def has_worker(self) -> bool:
-        return self._worker is not None
+    def is_starting(self) -> bool:
+        """Whether a worker has been started that has not yet begun its session."""
+        return self._worker is not None and self._session == self._session_at_start
 
     def start(self, more: Sequence[str]) -> None:
         """Start a run that outlives this terminal, at a low priority so that keys answer first."""
@@ -88,7 +93,7 @@ class Desk:
         if sys.platform != "win32":
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, worker.pid, 5)
-        self._worker = worker, messages
+        self._worker, self._session_at_start = (worker, messages), self._session
 
     def refusal(self) -> str | None:
         """Forget a worker that has ended, and return its message if it refused the input."""

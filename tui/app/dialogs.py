@@ -23,7 +23,7 @@ class Dialog(ModalScreen[Answer]):
     DEFAULT_CSS = """
     Dialog { align: center middle; background: transparent; }
     Dialog > .box {
-        width: 78; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+        width: 80; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
         background: $surface; border: double $accent; border-title-style: bold; scrollbar-size-vertical: 1;
     }
     Dialog OptionList {

@@ -36,6 +36,6 @@ def launch(
         Desk(study, workspace, jobs) if study else None, Appearance.guessed(glyphs, colours, theme), run=run
     )
     app.run()
-    if app.bench and (app.bench.run.is_live or app.bench.desk.has_worker):
+    if app.bench and (app.bench.run.is_live or app.bench.desk.is_starting):
         print(f"The run carries on. To watch it again: {app.bench.desk.command('open')}")
     sys.exit(app.return_code)

@@ -38,21 +38,13 @@ def notices(steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: boo
         lines.append(
             marked("stopped", f'{how} in "{stopped.name}". Finished steps are kept; press r to go on.')
         )
-    then = "The run is busy with other steps." if run.is_live else "Press r to"
+    busy = "The run is busy with other steps." if run.is_live else ""
     if stale := first.get("stale"):
-        lines.append(
-            marked("stale", f"Out of date: {stale.cause}. {then}{'' if run.is_live else ' refresh.'}")
-        )
+        lines.append(marked("stale", f"Out of date: {stale.cause}. {busy or 'Press r to refresh.'}"))
     elif "waits" in first and not lines:
-        count = sum(step.state(run) != "done" for step in steps)
-        to_go = (
-            f"{count:,}"
-            f" step{'s' if count > 1 else ''}{' or more' if any(s.is_placeholder for s in steps) else ''}"
-        )
+        begun = "Not finished" if steps[0].result else "Not run yet"
         lines.append(
-            marked(
-                "waits", f"Not finished: {to_go} to go. {then}{'' if run.is_live else ' run what it needs.'}"
-            )
+            marked("waits", f"{begun}. {busy or 'Press r to run this and what it needs, or R for all.'}")
         )
     return lines
 
@@ -64,7 +56,7 @@ def _live(activity: Activity, page: Page, plot: bool) -> list[Text]:
     lines = [
         marked("running", activity.step),
         Text.assemble(
-            f"{rounds or 'done':<16}",
+            f"{rounds or 'progress':<16}",
             progress_bar(activity.share, SPARK_WIDTH, look),
             f"  {activity.share:.0%}{left}",
         ),

@@ -25,7 +25,7 @@ from tui.draw.charts import Page, table
 from tui.draw.look import GREY, plain
 from tui.views.catalogue import VIEWS
 from tui.views.details import DETAILS
-from tui.views.geography import region_names
+from tui.views.geography import CRAMPED, region_names
 from tui.views.view import Scene
 
 MOST_ROWS, TABLE_WIDTH = 500, 2000
@@ -72,7 +72,13 @@ class Painter:
         number = f" {views.index(view) + 1}/{len(views)}" if len(views) > 1 else ""
         return replace(
             body,
-            title=" · ".join([name, view.title + number, *([body.title] if body.title else [])]),
+            title=" · ".join(
+                [
+                    name,
+                    str(focus.detail[0]) if focus.detail else view.title + number,
+                    *([body.title] if body.title else []),
+                ]
+            ),
             lines=[*top, *lines],
             spots=[replace(spot, line=spot.line + len(top)) for spot in body.spots],
             table=view.table,
@@ -103,7 +109,7 @@ def _charted(tables: Tables, view: PaneView, focus: Focus, page: Page) -> Conten
             rows = rows.filter((facet.of == chosen[facet.name]) | facet.of.is_null())
     stepping = next((f.name for f in view.facets if f.steps and len(choices.get(f.name, ())) > 1), "")
     try:
-        lines = _body(rows, tables, view, focus, page)
+        lines = _body(rows, tables, view, replace(focus, chosen=chosen), page)
     except Exception as error:  # one chart that cannot be drawn must not end the sitting
         lines = lines_of(marked("failed", str(failure_of(error))), page.width)
     corner = ""
@@ -140,13 +146,17 @@ def _body(
         lead, kind = [], str(focus.detail[0])
         charts = list(DETAILS[kind](rows, Scene(tables, page), *focus.detail[1:]))
     else:
-        lead = [*lines_of(plain(LEADS[view.table](rows.to_dicts(), tables), "bold"), page.width), []]
+        lead = lines_of(plain(LEADS[view.table](rows.to_dicts(), tables), "bold"), page.width)
+        lead += [[]] if (page.height or 0) >= CRAMPED else []
         scene = Scene(tables, replace(page, height=page.height and page.height - len(lead)))
         charts = (
             list(VIEWS[view.table](rows, scene))
             if view.table in VIEWS
             else [table(rows.drop(f.name for f in view.facets), page)]
         )
+        if view.also and tables.is_current(view.also):
+            same = [facet.of == focus.chosen[facet.name] for facet in view.facets]
+            charts += VIEWS[view.also](tables[view.also].filter(same), scene)
     drawn = [line for chart in charts for line in ([], *lines_of(chart, page.width))]
     return [*lead, *drawn[1:]]
 

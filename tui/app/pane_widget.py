@@ -32,10 +32,12 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
         was = self.selected
         self.content = content
         items = [spot.item for spot in content.spots]
-        self._cursor = items.index(was.item) if was and was.item in items else 0
+        places = [at for at, item in enumerate(items) if was and item == was.item]
+        self._cursor = min(places, key=lambda at: abs(at - self._cursor), default=0)
         width = max(map(Segment.get_line_length, map(list, content.lines)), default=0)
         self.virtual_size = Size(width + GUTTER, len(content.lines))
         if anew:
+            self._cursor = places[0] if places else 0
             self.scroll_to(0, 0, animate=False, immediate=True)
         self.refresh()
 

@@ -29,6 +29,8 @@ class PaneView:
     title: str
     table: str
     facets: Sequence[Facet] = ()
+    also: str = ""
+    """A table whose chart goes below, narrowed alike."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ MODEL = Facet(
 PANES = (
     Pane(
         [
-            PaneView("layers", "layers", [NETWORK]),
+            PaneView("layers", "layers", [NETWORK], "degrees"),
             PaneView("relation types", "relations", [NETWORK]),
             PaneView("degree", "degrees", [NETWORK]),
             PaneView("linkage", "linkage", [OUTCOME]),
@@ -94,7 +96,7 @@ PANES = (
         "key column.",
     ),
     Pane(
-        [PaneView("training", "embeddings", [EMBEDDING]), PaneView("DINE", "dine", [EMBEDDING])],
+        [PaneView("training", "embeddings", [EMBEDDING], "dine"), PaneView("DINE", "dine", [EMBEDDING])],
         ["embeddings"],
         "a network of ties, and an outcome or [[embeddings]]",
         "DeepWalk gives persons who meet on random walks similar vectors. It never sees an outcome. For "
@@ -105,7 +107,7 @@ PANES = (
         "    H = s(X W + b)      loss = reconstruction + size + orthogonality",
     ),
     Pane(
-        [PaneView("scores", "scores", [OUTCOME]), PaneView("verdicts", "verdicts", [OUTCOME])],
+        [PaneView("scores", "scores", [OUTCOME], "verdicts"), PaneView("verdicts", "verdicts", [OUTCOME])],
         ["outcomes", "prediction"],
         "an outcome",
         "Each model is tuned on inner folds and scored on outer folds that it has never seen, with "
@@ -162,7 +164,7 @@ PANES = (
     ),
     Pane(
         [
-            PaneView("similarity", "similarity", [PAIR]),
+            PaneView("similarity", "similarity", [PAIR], "similarity_by_distance"),
             PaneView("distance decay", "decay"),
             PaneView("scatter", "similarity_scatter", [PAIR, WEIGHTING]),
             PaneView("by distance", "similarity_by_distance", [PAIR]),

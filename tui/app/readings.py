@@ -33,7 +33,7 @@ def help_on(pane: int | None, look: Look) -> RenderableType:
             keys.add_row(plain(action.shown, SKY), action.help)
     card = Text.assemble(
         f"{look.ramp} {look.spark} {look.dots} {look.line}{look.zero} ",
-        *((look.bar[-1], c) for c in CATEGORIES),
+        *((look.block, c) for c in CATEGORIES),
     )
     return Group(
         plain(STEPS_HELP if pane is None else PANES[pane].help),

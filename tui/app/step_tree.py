@@ -56,7 +56,7 @@ class StepTree(ScrollView, can_focus=True, inherit_bindings=False):
                 self._rows += [(Text(), step) for step in models]
         self.virtual_size = Size(1, len(self._rows))
         self._cursor = self._place(was.name if was else "") or self._nearest(
-            min(self._cursor, len(self._rows) - 1), 1
+            max(0, min(self._cursor, len(self._rows) - 1)), 1
         )
         self.refresh()
 

@@ -205,7 +205,7 @@ class Workbench(Bench):
         return [word for name in names for word in ("--only", name)]
 
     def _start(self, options: list[str]) -> None:
-        if self.run.is_live or self.desk.has_worker:
+        if self.run.is_live or self.desk.is_starting:
             self.say("A run is already going; x stops it.")
         else:
             self.desk.start(options)
@@ -217,7 +217,7 @@ class Workbench(Bench):
                 self.desk.stop(self.run)
                 self.say("Asked the run to stop.")
 
-        if self.run.is_live or self.desk.has_worker:
+        if self.run.is_live or self.desk.is_starting:
             self.app.push_screen(
                 Question("Stop the run?", "Finished steps are kept. The running step will start over."),
                 answered,
@@ -255,6 +255,7 @@ class Workbench(Bench):
             return
         step = self.steps.selected if self.steps.has_focus else None
         near = CONTENTS[PANES.index(HEADINGS[step.stage]) if step else self.at.pane].sections
+        settings.sort(key=lambda setting: not setting.written)
         settings.sort(
             key=lambda setting: near.index(str(setting.place[0])) if setting.place[0] in near else len(near)
         )

@@ -91,7 +91,7 @@ def grid(
 ) -> RenderableType:
     """Return values of at most 1 by row and column, each after a shade for its size."""
     rows, columns = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
-    ramp, width = page.look.ramp, max(plain(name).cell_len for name in (*rows, *order))
+    ramp, width = " " + page.look.ramp[1:], max(plain(name).cell_len for name in (*rows, *order))
 
     def cell(place: tuple[str, str]) -> Text:
         if (value := cells.get(place)) is None:

@@ -19,7 +19,8 @@ CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 @dataclass(frozen=True)
 class Look:
     bar: str
-    """From an eighth of a cell to a full one."""
+    """A little lower than a line, so that bars do not merge."""
+    block: str
     spark: str
     """From lowest to highest."""
     dots: str
@@ -37,11 +38,11 @@ class Look:
     """Whether maps may rely on 256 colours or more."""
 
 
-UNICODE = Look("▏▎▍▌▋▊▉█", "▁▂▃▄▅▆▇█", "○•●×", "─", "├┤", "░", "│", "…", "·░▒▓█", "●○◆□", braille=True)  # noqa: RUF001
-ASCII = Look("   #####", "..::**##", "o+*x", "-", "[]", ":", "|", "~", ".:+*#", "*ox+", braille=False)
+UNICODE = Look("▇", "█", "▁▂▃▄▅▆▇█", "○•●×", "─", "├┤", "░", "│", "…", "·░▒▓█", "●○◆□", braille=True)  # noqa: RUF001
+ASCII = Look("#", "#", "..::**##", "o+*x", "-", "[]", ":", "|", "~", ".:+*#", "*ox+", braille=False)
 
 CP437 = replace(
-    ASCII, bar="   ▌▌▌▌█", spark="__▄▄▄▄██", line="─", ends="├┤", shade="░", zero="│", ramp="·░▒▓█"
+    ASCII, bar="■", block="█", spark="__▄▄▄▄██", line="─", ends="├┤", shade="░", zero="│", ramp="·░▒▓█"
 )
 
 

@@ -63,15 +63,14 @@ def signed_colour(value: float) -> str:
 
 
 def bar(value: float, scale: Scale, look: Look) -> Text:
-    full, eighths = divmod(round(value / scale.high * scale.width * 8), 8)
-    return Text((look.bar[-1] * full + (look.bar[eighths - 1] if eighths else "")).ljust(scale.width), SKY)
+    return Text((look.bar * round(value / scale.high * scale.width)).ljust(scale.width), SKY)
 
 
 def signed_bar(value: float | None, scale: Scale, look: Look) -> Text:
     """Return a bar from 0 to either side."""
     track = Track(scale, look)
     return (
-        (track.span(min(value, 0), max(value, 0), look.bar[-1], signed_colour(value)) if value else track)
+        (track.span(min(value, 0), max(value, 0), look.bar, signed_colour(value)) if value else track)
         .reference()
         .text()
     )
@@ -92,7 +91,7 @@ def box(mean: float | None, spread: float | None, scale: Scale, look: Look) -> T
     track = Track(scale, look)
     if mean is not None:
         track.span(mean - (spread or 0), mean + (spread or 0), look.shade, GREY).reference()
-        track.mark(mean, look.bar[-1], signed_colour(mean))
+        track.mark(mean, look.block, signed_colour(mean))
     return track.text()
 
 
@@ -132,7 +131,7 @@ def sparkline(points: Sequence[tuple[float, float]], width: int, look: Look) -> 
 
 def progress_bar(share: float, width: int, look: Look) -> Text:
     done = round(share * width)
-    return Text.assemble((look.bar[-1] * done, SKY), (look.shade * (width - done), GREY))
+    return Text.assemble((look.bar * done, SKY), (look.line * (width - done), GREY))
 
 
 def axis(scale: Scale, look: Look) -> Text:

@@ -21,7 +21,7 @@ KEY = (
     f" agreed less than {UNSURE_BELOW:.0%}; a dot is a region without one."
 )
 SIDES = ("a", "weighting_a", "b", "weighting_b")
-NARROWEST = 23
+NARROWEST = 16
 ROOMY = 110
 """From this width three maps stand side by side."""
 
@@ -43,7 +43,7 @@ def communities(rows: pl.DataFrame, scene: Scene) -> Charts:
         for first, members in groups(part, "network"):
             numbers = matched({row["region"]: row["community"] for row in members}, earlier)
             earlier = earlier or numbers
-            caption = f"{first['network']}: {len(set(numbers.values()))} communities"
+            caption = f"{first['network']}: {len(set(numbers.values()))}"
             panels.append(
                 panel(
                     caption,
@@ -53,7 +53,7 @@ def communities(rows: pl.DataFrame, scene: Scene) -> Charts:
                     look,
                 )
             )
-        if parents and not scene.brief:
+        if parents and not scene.brief and (scene.page.height is None or len(panels) % fitting):
             panels.append(panel(regions[0]["parent_column"], atlas, matched(parents, earlier), [], look))
         yield maps(f"Communities by {WEIGHTINGS[part['weighting'][0]]}", panels, KEY, scene, fitting)
 

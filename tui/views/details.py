@@ -136,7 +136,7 @@ def region(_: pl.DataFrame, scene: Scene, code: str) -> Charts:
     canvas = atlas.marked({}, (" ", f"on {BACKDROP[SHADES // 2]}") if look.colour else (".", GREY))
     for other in partners:
         atlas.join(canvas, code, other, GREY)
-    atlas.pin(canvas, code, look.bar[-1], ORANGE)
+    atlas.pin(canvas, code, look.block, ORANGE)
     yield Group(*side_by_side([canvas.lines(), facts], scene.page.width // 2 - 1))
 
 

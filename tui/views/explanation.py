@@ -69,13 +69,20 @@ def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
         members = scaled.sort("mean", descending=True).to_dicts()
         lines = [
             Line(
-                relation_labels(row)[::-1],
+                relation_labels(row)[1:],
                 partial(signed_bar, row["mean"], look=scene.page.look),
                 [f"{row['mean']:+.3f}", f"{row['ties']:,}"],
                 ("relation", row["relation"]),
             )
             for row in members
         ]
+        if len(lines) > (room := scene.page.rows_for(len(lines), 4)):  # both ends must be in sight
+            rest = Line(
+                [f"({len(lines) - room + 1} more, below)"],
+                partial(signed_bar, None, look=scene.page.look),
+                ["", ""],
+            )
+            lines[room // 2 : -((room - 1) // 2)] = [rest]
         heading = f"Edge utility x 1000 by relation type: {title}"
         yield chart(
             heading, lines, ["mean", "ties"], scene.page, covers=scaled["mean"], reference=0, key=meaning
@@ -178,6 +185,7 @@ def _boxes(
             labels(row),
             partial(box, row["mean"], spread, look=look),
             ["" if row["mean"] is None else f"{row['mean']:+.3f}", f"{row[count]:,}"],
+            ("relation", row["relation"]) if "relation" in row else (),
         )
         for row, spread in zip(rows, spreads, strict=True)
     ]
@@ -186,5 +194,5 @@ def _boxes(
         for row, spread in zip(rows, spreads, strict=True)
         for side in (-1, 1)
     ]
-    key = f"{look.bar[-1]} is the mean and {look.shade} spans 2 sd on each side. {meaning}"
+    key = f"{look.block} is the mean and {look.shade} spans 2 sd on each side. {meaning}"
     return chart(title, lines, ["mean", count], scene.page, covers=covers, reference=0, key=key)

@@ -14,6 +14,8 @@ from tui.draw.maps import Atlas, Point
 from tui.views.view import Scene
 
 GAP, TALLEST = 2, 30
+CRAMPED = 22
+"""On a lower page a map takes all the room, and its key is scrolled to."""
 SHADES = 5
 LINES, HUB = 25, 10
 
@@ -32,7 +34,11 @@ def atlas_of(scene: Scene, beside: int = 2) -> Atlas | None:
     squeeze = math.cos(math.radians(sum(row["y"] for row in placed) / len(placed))) if in_degrees else 1
     centroids = {row["region"]: (row["x"] * squeeze, row["y"]) for row in placed}
     return Atlas(
-        outlines, centroids, column_width(scene, beside), scene.page.rows_for(TALLEST), scene.page.look
+        outlines,
+        centroids,
+        column_width(scene, beside),
+        scene.page.rows_for(TALLEST, 2 if (scene.page.height or 0) < CRAMPED else 4),
+        scene.page.look,
     )
 
 
@@ -73,7 +79,7 @@ def shaded(atlas: Atlas, values: Mapping[str, float | None], scene: Scene) -> tu
     look, (shades, low, high) = scene.page.look, shades_of(values)
     if look.colour:
         canvas = atlas.painted({region: DIVERGING[shade] for region, shade in shades.items()}, NO_VALUE)
-        ramp = Text.assemble(*((look.bar[-1], colour) for colour in DIVERGING))
+        ramp = Text.assemble(*((look.block, colour) for colour in DIVERGING))
     else:
         canvas = atlas.marked({region: (look.ramp[shade], "") for region, shade in shades.items()}, ("?", ""))
         ramp = Text(look.ramp)
