@@ -14,14 +14,16 @@ from sessions.stages.respondents import COVARIATES, REGION
 from sessions.steps import Step
 
 MB = 10**6
-LIBRARIES_BYTES, READER_BYTES = 750 * MB, 350 * MB
+LIBRARIES_BYTES, READER_BYTES = 850 * MB, 450 * MB
 """What a process holds before any data: with all libraries loaded, and with those that read alone."""
 KEY_BYTES = 60
 """For one person's key while tables are joined on it."""
 SMALL_SECONDS, SMALL_BYTES = 0.03, 20_000
 EXPLAINED_MODELS = 5
-REGION_WIDTH = 30
-"""Regions are a column each, but so sparse that they cost about as much as this many others."""
+COPIES = 3
+"""Of the encoded splits: the estimators make their own, and freed memory is not all given back."""
+TREE_SHAP = 0.025
+"""The work of explaining one respondent by XGBoost, in its fits."""
 NOBODY = NetworkSize(0, 0, 0)
 
 
@@ -135,7 +137,7 @@ class CostModel:
     def _fitting(self, name: str, model: Model, dimension: int) -> work.Fitting:
         outcome, files = self._sizes.outcomes[name], model.respondents.files
         width = (dimension if model.extract else 0) + (outcome.covariates if COVARIATES in files else 0)
-        width += REGION_WIDTH if REGION in files else 0
+        width += REGION in files
         return replace(
             self._fitting_of(outcome, width),
             estimator=model.estimator,
@@ -146,12 +148,13 @@ class CostModel:
     def _fitting_cost(self, fitting: work.Fitting) -> Cost:
         seconds = getattr(self._speeds, fitting.estimator) * work.fits(fitting)
         splits = 8 * fitting.rows * (fitting.width + 20) * fitting.inner_folds
-        return Cost(seconds, min(splits * fitting.folds, max(splits, 2**31)))
+        return Cost(seconds, COPIES * min(splits * fitting.folds, max(splits, 2**31)))
 
     def _explaining(self, fitting: work.Fitting) -> Cost:
         """One search on all respondents, and SHAP values for each of them."""
         cost = self._fitting_cost(fitting)
-        return replace(cost, seconds=cost.seconds * 2 / fitting.folds)
+        values = self._speeds.xgb * TREE_SHAP * fitting.rows if fitting.estimator == "xgb" else 0
+        return replace(cost, seconds=cost.seconds * 1.5 / fitting.folds + values)
 
     def _utility(self, network: NetworkSize, dimension: int) -> Cost:
         vectors = 4 * network.persons * dimension

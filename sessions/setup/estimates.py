@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from sessions.digests import InputDigests
 from sessions.planning import make_plan
-from sessions.sections import StudyFile
+from sessions.sections import Embeddings, StudyFile
 from sessions.setup.costs import NOTHING, Cost, CostModel
 from sessions.setup.draft import Draft
 from sessions.setup.machine import Room, Speeds
@@ -17,9 +17,10 @@ from sessions.steps import STAGES, Plan, Step
 from sessions.store import Workspace
 from sessions.study import Study
 from sessions.study_file import read_study
+from sessions.tables import Tables
 
 MOST_LINES = 30
-SLOWER, FASTER = 1.8, 0.6
+SLOWER, FASTER = 2.0, 0.5
 """The range around an estimate of time. Sizes that are only judged widen it by the factor below."""
 UNCOUNTED = 1.2
 MARGIN = 1.25
@@ -60,12 +61,16 @@ def estimate_study(study: Study, speeds: Speeds) -> Estimate:
     """Estimate what is left of a study whose stage "network" has run."""
     written = read_study(study.path)[0]
     plan = make_plan(written, Workspace(study.workspace))
-    return _estimate(written, plan, counted_sizes(plan), speeds)
+    return _estimate(written, plan, counted_sizes(written, Tables(plan.steps.values())), speeds)
 
 
 def estimate_draft(draft: Draft, preset: str, folder: Path, speeds: Speeds) -> Estimate:
     """Estimate a whole run. No more of any file is read than its header, and nothing is written."""
     study, nowhere = study_of(replace(draft, preset=preset), folder), Workspace(folder / uuid4().hex)
+    # A run finds out that the respondents are not in a network with its own persons, and does not embed it.
+    linked = [name for name, network in study.tie_networks.items() if not network.persons]
+    if study.outcomes and linked:
+        study = study.model_copy(update={"embeddings": [Embeddings(networks=linked)]})
     nowhere.inputs = _Unread(nowhere.results / "inputs.json")
     return _estimate(study, make_plan(study, nowhere), judged_sizes(draft), speeds)
 

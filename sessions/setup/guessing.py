@@ -34,7 +34,8 @@ def guess(samples: Sequence[Sample]) -> Draft:
     for file in draft.inputs:
         sample = file.sample
         if sample.problem:
-            file.unused_because = sample.problem.problem.replace(str(sample.path), "it", 1).rstrip(".")
+            said = sample.problem.problem.removeprefix(str(sample.path)).rstrip(".")
+            file.unused_because = f"it{said}" if said.startswith(" ") else said.lstrip(",: ")
         elif sample.is_shapes:
             file.holds = Holds.SHAPES
         elif set(MERGE_COLUMNS) <= set(map(folded, sample.columns)):

@@ -210,7 +210,7 @@ def _table(path: Path) -> Sample:
     columns = {
         values.name: Column(Cells(values, frame[ROW], str(path), file.decimal_comma_is_usual), share == 1)
         for values in frame.drop(ROW)
-        if not (values.dtype.is_nested() or values.dtype == pl.Binary)
+        if not (values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration))
     }
     if not file.header_is_certain and any(map(_is_named_like_a_value, list(columns.values())[:2])):
         raise InputError(  # its first row would be written into the study as names

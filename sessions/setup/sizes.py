@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sessions.sections import StudyFile
 from sessions.setup.column_roles import same_persons
-from sessions.setup.draft import ATTRIBUTES, Draft, Holds, Input, Role
-from sessions.setup.outcomes import variables
-from sessions.stages.respondents import COVARIATES
-from sessions.steps import Plan
+from sessions.setup.draft import Draft, Holds, Input, Role
 from sessions.tables import Tables
 
 TIES_PER_RECORD = 0.6
@@ -29,7 +27,7 @@ class OutcomeSize:
     classes: int
     """0 for a number."""
     covariates: int
-    """Columns, once categories are spread over one for each level."""
+    """A category counts once: its columns of noughts and ones cost together about what one number does."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +40,22 @@ class Sizes:
     counted: bool
 
 
-def counted_sizes(plan: Plan) -> Sizes:
+def counted_sizes(study: StudyFile, tables: Tables) -> Sizes:
     """Return the sizes of a study whose stage "network" has run."""
-    tables = Tables(plan.steps.values())
     networks = {
         row["network"]: NetworkSize(row["persons"] - row["isolated"], row["records"], row["ties"])
         for row in tables.rows("networks")
     }
-    outcomes, regions = {}, tables.about("regions").height
-    for row in tables.rows("outcomes"):
-        name = row["outcome"]
-        prepared = plan.steps[f"prepare {name}"].output()
-        covariates = prepared.frame(COVARIATES) if prepared.has(COVARIATES) else pl.DataFrame()
-        width = sum(column.n_unique() if column.dtype == pl.String else 1 for column in covariates)
-        outcomes[name] = OutcomeSize(row["persons"], tables.about("classes", outcome=name).height, width)
+    outcomes = {
+        name: OutcomeSize(
+            tables.about("outcomes", outcome=name)["persons"].item(),
+            tables.about("classes", outcome=name).height,
+            len(outcome.covariates),
+        )
+        for name, outcome in study.outcomes.items()
+    }
     persons = max((row["persons"] for row in tables.rows("networks")), default=0)
-    return Sizes(networks, outcomes, persons, regions, counted=True)
+    return Sizes(networks, outcomes, persons, tables.about("regions").height, counted=True)
 
 
 def judged_sizes(draft: Draft) -> Sizes:
@@ -65,15 +63,10 @@ def judged_sizes(draft: Draft) -> Sizes:
     networks = {name: _network(draft, files) for name, files in draft.networks(Holds.TIES).items()}
     outcomes = {}
     if question := draft.question:
-        column, coded = question.column, variables(draft, Role.CODES)
+        column = question.column
         rows = next(file.sample.rows for file in draft.inputs if column in file.sample.columns.values())
-        width = sum(
-            len(other.classes) if other.numbers is None or other in coded else 1
-            for other in variables(draft, *ATTRIBUTES)
-            if other.name in question.covariates
-        )
         classes = 0 if question.is_number else len(column.classes)
-        outcomes[column.name] = OutcomeSize(round(rows * column.filled), classes, width)
+        outcomes[column.name] = OutcomeSize(round(rows * column.filled), classes, len(question.covariates))
     tables = draft.holding(Holds.PERSONS, Holds.OWN_PERSONS)
     persons = max([0, *(file.sample.rows for file in tables), *(size.persons for size in networks.values())])
     regions = [file.sample.rows for file in draft.holding(Holds.REGIONS)]

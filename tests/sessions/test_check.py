@@ -66,6 +66,15 @@ def test_refused_input_exits_with_2_before_any_trial(cli, town, trials):
     assert (cli("check", town).status, trials) == (2, [])
 
 
+def test_flows_are_read_too(cli, tmp_path, trials):
+    (tmp_path / "regions.csv").write_text("code,population\nA,10\nB,20\n")
+    (tmp_path / "moves.csv").write_text("source,target,count\nA,B,3\nB,A,4\n")
+    assert cli("new", tmp_path, "-o", tmp_path / "study.toml").status == 0
+    assert "Network moves: 1 pair among 2 regions" in cli("check", tmp_path).out
+    edit(tmp_path / "study.toml", "directed = true", "")
+    assert "different counts in the two directions" in cli("check", tmp_path).err
+
+
 def test_what_does_not_fit_is_named(cli, town, trials, monkeypatch):
     monkeypatch.setattr(machine, "room_at", lambda _: Room(memory=10**6, disk=10**12))
     out = cli("check", town).out

@@ -11,7 +11,10 @@ from town import edit_table, key
 
 import tiescope
 from engine.reading import files
+from sessions.setup.guessing import guess
+from sessions.setup.outcomes import choose_outcome
 from sessions.setup.samples import sample_of
+from sessions.setup.writing import study_of
 
 SAMPLE = Path(tiescope.__file__).parent / "sample_data"
 
@@ -177,6 +180,7 @@ def test_the_dutch_regions(new, shared):
         ([*range(11), 99, -9, -8], ["-9", "-8", "99"]),
         ([*range(-3, 4)], []),
         ([*range(-10, 11)], []),
+        ([1, 2, 8, 9], ["8", "9"]),
         ([0, 1, 9], ["9"]),
         ([1, 2, 7], []),
         ([*range(50), "NA"], ["NA"]),
@@ -198,6 +202,23 @@ def test_only_the_opening_of_a_large_file_is_read(tmp_path, monkeypatch, name):
     assert not sample.whole
     assert len(sample.columns["source"].labels) <= 2000
     assert sample.rows == pytest.approx(50_000, rel=0.02)
+
+
+def test_a_key_that_repeats_is_pointed_out(cli, town):
+    edit_table(town.with_name("persons.csv"), pl.col("id").replace(key(1), key(0)))
+    assert (
+        "! some rows have the same key in id" in cli("new", town.parent, "-o", town.with_name("n.toml")).out
+    )
+
+
+def test_parquet_columns_that_no_study_can_use_are_passed_over(new, town):
+    persons, number = pl.read_csv(town.with_name("persons.csv"), infer_schema=False), pl.int_range(pl.len())
+    odd = {"born": number.cast(pl.Date), "stay": number.cast(pl.Duration), "jobs": pl.concat_list(number)}
+    persons.with_columns(**odd, empty=None).write_parquet(town.with_name("p.parquet"))
+    assert new(town.with_name("p.parquet"), town.with_name("ties.csv"))["persons"]["attributes"] == [
+        "side",
+        "age",
+    ]
 
 
 def test_an_existing_file_is_never_overwritten(cli, town):
@@ -240,10 +261,6 @@ def test_refusals_leave_no_file(cli, town, monkeypatch, arguments, said):
 
 @given(name=st.text("aé[]/\\\"'#.= {", min_size=1, max_size=8).map(lambda text: f"q{text}q"))
 def test_any_column_name_comes_back_letter_for_letter(tmp_path_factory, name):
-    from sessions.setup.guessing import guess
-    from sessions.setup.outcomes import choose_outcome
-    from sessions.setup.writing import study_of
-
     folder, ids = tmp_path_factory.mktemp("names"), list(map(key, range(40)))
     pl.DataFrame({"id": ids, name: [name, "no"] * 20}).write_csv(folder / "persons.csv")
     pl.DataFrame({"source": ids, "target": ids[::-1]}).write_csv(folder / "ties.csv")

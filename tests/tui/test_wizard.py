@@ -210,7 +210,8 @@ async def test_the_cost_step_says_what_fits_and_never_overwrites(folder, monkeyp
     (folder / "study.toml").write_text("mine")
     async with wizard_in(folder) as user:
         await user.press(*TO_COST)
-        await user.see("! needs over 100 MB of memory")
+        await user.see("needs more than the 100 MB of memory free here")
+        assert user.text.count("! too large") == 2
         assert "already exists" in await user.press("e", *["backspace"] * 7, "enter")
         assert "tiescope run study2.toml" in await user.press("2", "enter")
         await user.press("down", "w")

@@ -121,6 +121,8 @@ class ColumnsStep(Step):
         self._draw_columns()
 
     def moved(self, rows: Rows) -> None:
+        if rows is not self._menu:  # a click beside the menu closes it
+            self._menu.display = False
         if rows is self._files:
             self._draw_columns(0)
 

@@ -14,7 +14,7 @@ from sessions.presets import PRESETS, Preset
 from sessions.setup.estimates import Estimate, estimate_draft
 from sessions.setup.machine import Room, Speeds, room_at
 from sessions.setup.writing import refuse_existing, run_command, save, study_of
-from tui.wizard.reports import aligned, size, time_range, verdict
+from tui.wizard.reports import aligned, size, time_range
 from tui.wizard.step import ACCENT, GOOD, MUTED, WARNING, Field, Key, Rows, Step, fitted, line, lines
 
 STAGE_NAMES = {
@@ -25,7 +25,7 @@ STAGE_NAMES = {
     "shap": "SHAP",
     "utility": "edge utility",
 }
-BAR = 20
+BAR, MOST_STAGES = 20, 6
 TIMING = (
     "Timing this computer. That takes some seconds, and a minute or two the first time. "
     "You need not wait for it."
@@ -49,7 +49,7 @@ class CostStep(Step):
     DEFAULT_CSS = """
     CostStep > Rows, CostStep > Rows:focus { height: auto; }
     CostStep > #heading { padding-left: 3; color: $text-muted; }
-    CostStep > #about { padding-left: 3; }
+    CostStep > #about { padding: 0 0 1 3; }
     CostStep > #detail { height: 1fr; padding-left: 3; }
     """
 
@@ -89,6 +89,9 @@ class CostStep(Step):
 
     def lead(self) -> Content:
         if self._estimates and (room := self._room):
+            if lacking := self._estimates[self.draft.preset].total.lacks(room):
+                free = " and ".join(f"{size(getattr(room, name))} of {name}" for name in lacking)
+                return line((f"This plan needs more than the {free} free here.", WARNING))
             return line(
                 f"Choose a plan. Free here: {size(room.memory)} of memory, {size(room.disk)} of disk."
             )
@@ -131,8 +134,8 @@ class CostStep(Step):
         self._saving.update(
             lines(
                 [
-                    line(("Saves as     ", MUTED), fitted(str(self._path), self.width - 9).rstrip()),
-                    line(("To run later ", MUTED), (run_command(place), ACCENT)),
+                    line(("Saves as  ", MUTED), fitted(str(self._path), self.width - 9).rstrip()),
+                    line(("Headless  ", MUTED), (run_command(place), ACCENT)),
                 ]
             )
         )
@@ -144,8 +147,7 @@ class CostStep(Step):
     def _verdict(self, plan: str) -> tuple[str, str]:
         if plan not in self._estimates or not self._room:
             return "", ""
-        total = self._estimates[plan].total
-        return verdict(total, self._room), WARNING if total.lacks(self._room) else GOOD
+        return ("! too large", WARNING) if self._estimates[plan].total.lacks(self._room) else ("fits", GOOD)
 
     def _draw_detail(self) -> None:
         self._about.update(line(_about(PRESETS[self.draft.preset], self.draft.question is not None)))
@@ -153,15 +155,16 @@ class CostStep(Step):
             waiting = "" if self.wizard.speeds else TIMING
             self._detail.update(line((self.wizard.trial_failure or waiting, MUTED)))
             return
-        longest = max(need.seconds[1] for need in found.stages)
+        slowest = sorted(found.stages, key=lambda need: -need.seconds[1])[:MOST_STAGES]
+        longest, shown = slowest[0].seconds[1], [need for need in found.stages if need in slowest]
         labels = aligned(
-            [(STAGE_NAMES.get(need.name, need.name), time_range(need.seconds)) for need in found.stages],
+            [(STAGE_NAMES.get(need.name, need.name), time_range(need.seconds)) for need in shown],
             right=(1,),
         )
         self._detail.update(
             lines(
                 line((label, MUTED), "  ", ("█" * round(BAR * need.seconds[1] / longest), ACCENT))
-                for label, need in zip(labels, found.stages, strict=True)
+                for label, need in zip(labels, shown, strict=True)
             )
         )
 

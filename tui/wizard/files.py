@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -89,7 +90,7 @@ class FilesStep(Step):
         self._rows.fill(rows, at)
         self._rows.border_title = line(fitted(str(self._folder), self.width - 4).rstrip())
         if files:
-            listing = fitted(", ".join(file.name for file in files), 2 * self.width - 40).rstrip()
+            listing = shorten(", ".join(file.name for file in files), 2 * self.width - 40, placeholder=" ...")
             self._ticked.update(line((f"√ {counted(len(files), 'file')}: ", GOOD), listing))
         else:
             self._ticked.update(

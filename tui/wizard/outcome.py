@@ -48,7 +48,7 @@ class OutcomeStep(Step):
         def show(found: list[Question]) -> None:
             self._questions, at = [None, *found], int(bool(found) and not self._skipped)
             for number, question in enumerate(found, 1):
-                if before and question.column is before.column:
+                if before and question.column is before.column and question.is_number >= before.is_number:
                     offered = [column.name for column in self._others(before)]
                     before.covariates = [name for name in before.covariates if name in offered]
                     self._questions[at := number] = before

@@ -8,7 +8,8 @@ from rich.cells import cell_len, set_cell_size
 
 from engine.errors import listed
 from sessions.setup.draft import ATTRIBUTES, IN_A_NETWORK, Draft, Holds, Input, Role, columns_in
-from sessions.setup.estimates import Estimate, Need
+from sessions.setup.estimates import Estimate
+from sessions.setup.links import links_of
 from sessions.setup.machine import Room
 from sessions.setup.outcomes import likely_outcomes
 from sessions.setup.samples import Sample
@@ -59,11 +60,6 @@ def held_in(file: Input) -> str:
     return f"{file.holds} of {file.network}" if file.holds in IN_A_NETWORK and file.network else file.holds
 
 
-def verdict(need: Need, room: Room) -> str:
-    lacking = [f"{size(getattr(room, name))} of {name}" for name in need.lacks(room)]
-    return f"! needs over {' and '.join(lacking)}" if lacking else "fits"
-
-
 def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Return rows as lines of columns, of which those numbered in `right` keep to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -102,6 +98,9 @@ def print_draft(draft: Draft, path: Path) -> None:
             _say(f"  {name}: {', '.join(codes)} declared missing")
         for column in columns_in([file], Role.CODES):
             _say(f"  {column.name}: its numbers are taken as codes")
+        for good, said in links_of(draft, file):
+            if not good:
+                _say(f"  ! {said}")
     _say("", f"Wrote {path}. Read it through: these are guesses.")
     if draft.question:
         covariates = ", ".join(draft.question.covariates) or "none"
@@ -124,7 +123,9 @@ def print_links(tables: Tables) -> None:
         )
         _say(*(f"  {count:,} {what}." for count, what in losses if count), "")
     for row in tables.rows("region_networks"):
-        _say(f"Network {row['network']}: {row['pairs']:,} pairs among {row['regions']:,} regions.", "")
+        _say(
+            f"Network {row['network']}: {counted(row['pairs'], 'pair')} among {row['regions']:,} regions.", ""
+        )
     for name in ("relations", "linkage", "classes"):
         if tables.about(name).height:
             print_table(tables, name, "chart", {}, partial=False)
@@ -143,17 +144,11 @@ def print_costs(estimate: Estimate, room: Room, cores: int) -> None:
     if not total.steps:
         _say("Every step is up to date: there is nothing left to run.")
         return
-    rows = [
-        (need.name, f"{need.steps:,}", time_range(need.seconds), size(need.memory), size(need.disk))
-        for need in (*estimate.lines, total)
-    ]
-    free = ("free here", "", "", size(room.memory), size(room.disk))
-    _say(
-        *aligned(
-            [(f"Still to run, on {counted(cores, 'core')}", "steps", "time", "memory", "disk"), *rows, free],
-            right=(1, 2, 3, 4),
-        )
-    )
+    rows = [("time", "memory", "disk", f"still to run, on {counted(cores, 'core')}")]
+    for need in (*estimate.lines, total):
+        name = need.name if need.steps == 1 else f"{need.name} ({need.steps:,} steps)"
+        rows.append((time_range(need.seconds), size(need.memory), size(need.disk), name))
+    _say(*aligned([*rows, ("", size(room.memory), size(room.disk), "free here")], right=(0, 1, 2)))
     fixes = {
         "memory": "use a machine with more, or embed fewer dimensions or layers",
         "disk": "free some, choose another disk with --workspace, or make fewer embeddings",

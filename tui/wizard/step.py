@@ -122,6 +122,7 @@ class Rows(OptionList):
         self.set_options(self._marked(number, at) for number in range(len(rows)))
         self.scroll_y = scrolled
         self.highlighted = at if rows else None
+        self.call_after_refresh(self.scroll_to_highlight)  # its height may change with its rows
 
     def go_to(self, row: int) -> None:
         if self._rows:
