@@ -12,7 +12,13 @@ SCRIPTS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
 COMMANDS = {
     "demo": [["tiescope", "demo"]],
     "test": [["pytest", "--numprocesses", "2", "--dist", "loadfile"]],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports", "--no-cache"]],
+    "lint": [
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+        ["mypy"],
+        ["mypy", "--platform", "win32"],
+        ["lint-imports", "--no-cache"],
+    ],
 }
 
 

@@ -18,6 +18,8 @@ from engine.progress import Progress, silent
 _LAST_RATE = 0.0001
 _RUN_TOKENS = {"numba": 2**22, "gensim": 2**19}
 """Tokens between two progress reports at the default settings: about a second's work, or less."""
+_FEWEST_REPORTS = 40
+"""Enough points for a loss curve."""
 _MOST_CENSUS_PASSES = 8
 _LOSS_PAIRS = 1024
 
@@ -65,7 +67,7 @@ def deepwalk(
     sample = _loss_sample(walker, visits, settings, streams.loss)
     trainer = _trainer(walker, visits, settings, streams, jobs, preparing)
     del visits
-    run = padded(_walks_per_run(settings), trainer.batch_walks)
+    run = padded(min(_walks_per_run(settings), 1 + walks // _FEWEST_REPORTS), trainer.batch_walks)
     schedule = [0, walks], [settings.learning_rate, min(settings.learning_rate, _LAST_RATE)]
     for first, starts in walker.starts(streams.order, range(0, walks, run)):
         done = first + len(starts)

@@ -8,13 +8,17 @@ without d:
 H lies in [0, 1], so D mu lies in [-1, 1]. A person's strength is the sum of mu_d over their ties.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from engine.arrays import Floats, Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
+from engine.errors import InputError
 from engine.explanation.moments import mean_and_sd
 from engine.lanes import prefetch
 from engine.network.store import NO_SET, Network, SetIds, spans
@@ -23,6 +27,11 @@ from engine.threads import in_order
 
 HALF = 128
 """Bins on each side of 0. They are equally wide in sqrt(|D mu|), so finest near 0, where most ties are."""
+
+Cells = NDArray[np.uint64]
+SUM_BITS, STEPS, SPAN_ARCS = 41, 1 << 17, 1 << 21
+"""One word holds a bin's count above its sum of D mu + 1, in STEPS to the unit: that halves the memory
+that the histograms touch. It has room for 8 million ties, four times those of a span."""
 
 DECILES = 10
 AHEAD = 12
@@ -43,23 +52,30 @@ def edge_utility(
 ) -> Utility:
     """Pass over the ties once; fill `strength` (persons by dimensions) and return the summaries."""
     relations, width = len(network.relations), h.shape[1]
-    h, strength = np.asarray(h), np.asarray(strength)
+    h, strength, summarise = np.asarray(h), np.asarray(strength), _summariser(width)
 
-    def summarise(span: tuple[int, int]) -> tuple[int, Floats, Floats]:
-        cells, squares = np.zeros((relations, width, 2 * HALF, 2)), np.zeros((relations, width))
+    def of_span(span: tuple[int, int]) -> tuple[int, Cells, Floats]:
+        cells, moments = np.zeros((relations, width, 2 * HALF), np.uint64), np.zeros((relations, 2, width))
         sets = network.sets, network.set_rest, network.set_last
-        _summarise(network.indptr, network.indices, *sets, h, *span, strength, cells, squares)
-        return int(network.indptr[span[1]]), cells, squares
+        summarise(network.indptr, network.indices, *sets, h, *span, strength, cells.ravel(), moments.ravel())
+        return int(network.indptr[span[1]]), cells, moments
 
     # The spans depend on the network alone and are added in order, so the sums do not depend on `jobs`.
-    span_arcs = int(np.clip(len(network.indices) // 8 + 1, 1 << 19, 1 << 25))
-    cells, squares = np.zeros((relations, width, 2 * HALF, 2)), np.zeros((relations, width))
-    for done, more_cells, more_squares in in_order(summarise, spans(network.indptr, span_arcs), jobs):
-        cells += more_cells
-        squares += more_squares
+    ties, steps = np.zeros((2, relations, width, 2 * HALF))
+    moments = np.zeros((relations, 2, width))
+    for done, cells, more in in_order(of_span, spans(network.indptr, SPAN_ARCS), jobs):
+        ties += cells >> np.uint64(SUM_BITS)
+        steps += cells & np.uint64(2**SUM_BITS - 1)
+        moments += more
         progress(done, len(network.indices))
-    ties, sums = cells[..., 0].transpose(1, 0, 2), cells[..., 1].transpose(1, 0, 2)
-    return _tables(network.relations, ties, sums, squares.T)
+    if ties[:, 0].sum(axis=1).tolist() != [network.ties_with([name]) for name in network.relations]:
+        raise InputError(
+            "One person has millions of ties.", "check the ties for a key that stands for nobody."
+        )
+    sums = (steps / STEPS - ties) / width
+    return _tables(
+        network.relations, ties.transpose(1, 0, 2), sums.transpose(1, 0, 2), *moments.transpose(1, 2, 0)
+    )
 
 
 def bin_edges(width: int) -> Floats:
@@ -68,15 +84,17 @@ def bin_edges(width: int) -> Floats:
     return np.asarray(roots * np.abs(roots) / width)
 
 
-def _tables(relations: tuple[str, ...], ties: Floats, sums: Floats, squares: Floats) -> Utility:
-    """`ties` and `sums` are dimensions by relations by bins."""
+def _tables(
+    relations: tuple[str, ...], ties: Floats, sums: Floats, totals: Floats, squares: Floats
+) -> Utility:
+    """`ties` and `sums` are dimensions by relations by bins; the exact moments lack the bins."""
 
     def table(at: tuple[Ints, ...], **columns: Floats | Ints) -> pl.DataFrame:
         names = pl.Series(relations, dtype=pl.String).gather(at[1])
         return pl.DataFrame({"dimension": at[0], "relation": names, **columns}, nan_to_null=True)
 
     counts = ties.sum(axis=2)
-    mean, sd = mean_and_sd(counts, sums.sum(axis=2), squares)
+    mean, sd = mean_and_sd(counts, totals, squares)
     at = np.nonzero(np.ones_like(counts))
     by_relation = table(at, ties=counts[at].astype(np.int64), mean=mean[at], sd=sd[at])
 
@@ -101,65 +119,70 @@ def _tables(relations: tuple[str, ...], ties: Floats, sums: Floats, squares: Flo
     return Utility(by_relation, histogram, deciles)
 
 
-@kernel(fastmath={"reassoc", "contract", "nsz", "nnan", "ninf"})
-def _summarise(
-    indptr: Offsets,
-    indices: PersonIds,
-    sets: SetIds,
-    set_rest: Ints,
-    set_last: Ints,
-    h: Vectors,
-    first: int,
-    last: int,
-    strength: Vectors,
-    cells: Floats,
-    squares: Floats,
-) -> None:
-    """Add the ties from persons `first` to `last`; a tie is counted from its lower person."""
-    width = h.shape[1]
-    own, around, mu = np.empty(width), np.empty(width), np.empty(width)
-    slot = np.empty(width, np.uint32)
-    flat, per_relation = cells.reshape(-1), width * 4 * HALF
-    scale = 1 / (width - 1)
-    for u in range(first, last):
-        if indptr[u] == indptr[u + 1]:  # their vector is NaN
-            strength[u] = 0
-            continue
-        for d in range(width):
-            own[d], around[d] = h[u, d], 0
-        for arc in range(indptr[u], indptr[u + 1]):
-            soon = np.int64(indices[min(arc + AHEAD, len(indices) - 1)])
-            for d in range(0, width, FLOATS_PER_LINE):
-                prefetch(h, soon * width + d)
-            v = indices[arc]
-            for d in range(width):
-                around[d] += h[v, d]
-            if v < u:
+@cache
+def _summariser(width: int) -> Callable[..., None]:
+    """Return the kernel for this width: as a constant, it lets the compiler unroll every short loop."""
+
+    @kernel(fastmath={"reassoc", "contract", "nsz", "nnan", "ninf"})
+    def summarise(
+        indptr: Offsets,
+        indices: PersonIds,
+        sets: SetIds,
+        set_rest: Ints,
+        set_last: Ints,
+        h: Vectors,
+        first: int,
+        last: int,
+        strength: Vectors,
+        cells: Cells,
+        moments: Floats,
+    ) -> None:
+        """Add the ties of the persons `first` to `last`; a tie is counted from its lower person."""
+        own, around, mu = np.empty(width), np.empty(width), np.empty(width)
+        slot, tally = np.empty(width, np.uint32), np.empty(width, np.uint64)
+        flat, scale = h.reshape(-1), 1 / (width - 1)
+        for u in range(first, last):
+            if indptr[u] == indptr[u + 1]:  # their vector is NaN
+                strength[u] = 0
                 continue
+            for d in range(width):
+                own[d], around[d] = h[u, d], 0
+            for arc in range(indptr[u], indptr[u + 1]):
+                soon = np.int64(indices[min(arc + AHEAD, len(indices) - 1)])
+                for d in range(0, width, FLOATS_PER_LINE):
+                    prefetch(flat, soon * width + d)
+                prefetch(flat, (soon + 1) * width - 1)
+                row = np.uint64(np.int64(indices[arc]) * width)
+                for d in range(width):
+                    around[d] += flat[row + np.uint64(d)]
+                if indices[arc] < u:
+                    continue
+                mean = 0.0
+                for d in range(width):
+                    mu[d] = own[d] * flat[row + np.uint64(d)]
+                    mean += mu[d]
+                for d in range(width):
+                    mu[d] = (mu[d] - mean * (1 / width)) * scale
+                    z = np.float32(mu[d] * width)
+                    root = np.int32(min(np.sqrt(abs(z)) * np.float32(HALF), np.float32(HALF - 1)))
+                    slot[d] = d * 2 * HALF + (HALF + root if z >= 0 else HALF - 1 - root)
+                    tally[d] = np.int64(np.int32(z * np.float32(STEPS) + np.float32(STEPS + 0.5))) + (
+                        1 << SUM_BITS
+                    )
+                member = np.int64(sets[arc])
+                while member != NO_SET:
+                    at = np.uint64(set_last[member] * 2 * width)
+                    for d in range(width):
+                        moments[at + np.uint64(d)] += mu[d]
+                        moments[at + np.uint64(width + d)] += mu[d] * mu[d]
+                    for d in range(width):
+                        cells[at * np.uint64(HALF) + slot[d]] += tally[d]
+                    member = set_rest[member]
             mean = 0.0
             for d in range(width):
-                mu[d] = own[d] * h[v, d]
-                mean += mu[d]
-            mean /= width
+                around[d] *= own[d]
+                mean += around[d]
             for d in range(width):
-                mu[d] = (mu[d] - mean) * scale
-                root = min(np.sqrt(np.float32(abs(mu[d]) * width)) * np.float32(HALF), np.float32(HALF - 1))
-                place = HALF + np.int32(root) if mu[d] >= 0 else HALF - 1 - np.int32(root)
-                slot[d] = 2 * (d * 2 * HALF + place)
-            member = np.int64(sets[arc])
-            while member != NO_SET:
-                relation = set_last[member]
-                for d in range(width):
-                    squares[relation, d] += mu[d] * mu[d]
-                start = np.uint64(relation * per_relation)
-                for d in range(width):
-                    at, value = start + slot[d], mu[d]
-                    flat[at] += 1
-                    flat[at + np.uint64(1)] += value
-                member = set_rest[member]
-        mean = 0.0
-        for d in range(width):
-            around[d] *= own[d]
-            mean += around[d]
-        for d in range(width):
-            strength[u, d] = (around[d] - mean / width) * scale
+                strength[u, d] = (around[d] - mean / width) * scale
+
+    return summarise

@@ -124,8 +124,8 @@ class _Sets:
 
     def __init__(self, relations: int) -> None:
         self.count = relations
-        self.rest, self.last = np.full(MOST_SETS, NO_SET), np.zeros(MOST_SETS, np.int64)
-        self.last[:relations] = np.arange(relations)
+        self.rest, self.last = np.zeros((2, MOST_SETS), np.int64)
+        self.rest[:relations], self.last[:relations] = NO_SET, np.arange(relations)
         self._child, self._sibling = np.zeros((2, MOST_SETS), np.int32)
 
     def merge(self, packed: Ints, persons: int) -> tuple[Ints, PersonIds, NDArray[np.int32]]:

@@ -100,8 +100,9 @@ def test_every_table_agrees_with_the_definition(tmp_path_factory, seed, width):
     np.testing.assert_allclose(strength[rows], expected, atol=1e-5)
 
 
-def test_the_result_does_not_depend_on_jobs(tmp_path_factory):
-    case = random_case(1, 20_000, 800_000, 4)
+def test_the_result_does_not_depend_on_jobs(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("engine.explanation.utility.SPAN_ARCS", 1 << 16)
+    case = random_case(1, 20_000, 200_000, 4)
     one, three = (utility_of(*case, tmp_path_factory.mktemp("jobs"), jobs) for jobs in (1, 3))
     assert one[0].by_relation.equals(three[0].by_relation)
     assert one[0].histogram.equals(three[0].histogram)
