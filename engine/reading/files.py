@@ -16,6 +16,8 @@ ROW = "\0row"
 """The column that each block gains: the row number as an editor or spreadsheet shows it."""
 
 SEPARATORS = ",;\t| "
+PADDING = b' \t"\xa0'
+"""Without one of these bytes no cell needs trimming. Single bytes are found many times faster than pairs."""
 HEADER_WITHIN_LINES = 100
 BLOCK_BYTES = 1 << 24
 BLOCK_ROWS = 1 << 20
@@ -149,7 +151,7 @@ class DelimitedFile(TableFile):
                 if skip or not text:
                     continue
             frame = self._parse(header + text, read, row)
-            if any(mark in text for mark in (b" ", b'""', b"\xc2\xa0")):
+            if any(mark in text for mark in PADDING if mark != ord(self.separator)):
                 frame = frame.select(_trimmed(pl.all()))
             frame = frame.with_columns(pl.int_range(row, row + frame.height, dtype=pl.Int64).alias(ROW))
             row += frame.height
@@ -163,7 +165,9 @@ class DelimitedFile(TableFile):
             header_again = pl.all_horizontal(
                 pl.col(str(at)).eq_missing(self.columns[at]) for at in wanted.values()
             )
-            kept = frame.filter(~(blank | header_again))
+            first = next(iter(wanted.values()))
+            suspect = frame[str(first)].has_nulls() or (frame[str(first)] == self.columns[first]).any()
+            kept = frame.filter(~(blank | header_again)) if suspect else frame
             yield (
                 kept.select(*(cell.alias(name) for cell, name in zip(cells, wanted, strict=True)), ROW),
                 share,
