@@ -47,6 +47,17 @@ covariates = [  # columns of the survey or of the persons
     "age", "gender", "education", "parents_abroad", "income_percentile", "trust", "social_trust", "happiness",
 ]
 
+[regions]  # compares the two networks by municipality, and puts utility on the map
+file = "regions.csv"
+id = "code"
+name = "name"
+x = "x"  # metres
+y = "y"
+parent = "province"
+shapes = "regions.geojson"
+variables = ["higher_education_share", "mean_age", "mean_income_percentile", "density"]
+outcome = "populist_share"
+
 # More outcomes to try: take away the # signs. First a number, trust in government from 0 to 10.
 # [outcomes.trust]
 # column = "trust"

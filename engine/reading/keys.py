@@ -11,6 +11,8 @@ from engine.reading.files import ROW
 KEY = "\0key"
 """The column that holds the whole key."""
 
+FOOTER, FOOTER_ROWS = r"(?i)^((grand )?total|totaal|sum)$|^(source|bron|notes?)\s*:|^[*#`©]", 5
+
 
 def as_labels(column: pl.Series) -> pl.Series:
     """Return codes as text. Whole numbers lose the ".0" that a gap in their column gave them."""
@@ -36,6 +38,13 @@ def refuse_empty(values: pl.Series, rows: pl.DataFrame, columns: Sequence[str], 
             f"{origin}, row {row}: column {listed(columns)} is empty.{more}",
             "fill it in, or remove the row (a note below the table counts as a row).",
         )
+
+
+def refuse_footer(rows: pl.DataFrame, origin: Path | str) -> None:
+    """Refuse a total or a note below the table, which would otherwise count as a person or a region."""
+    last = rows.tail(FOOTER_ROWS)
+    if (footer := last.filter(pl.col(KEY).str.contains(FOOTER))).height:
+        raise InputError(f"{origin}, row {footer[ROW][0]}: a total or a note, not a key.", "remove the row.")
 
 
 def refuse_repeated(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:

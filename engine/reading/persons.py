@@ -15,6 +15,7 @@ from engine.reading.keys import (
     keys_of,
     link,
     refuse_empty,
+    refuse_footer,
     refuse_repeated,
     respelled_regions,
 )
@@ -127,6 +128,7 @@ class PersonTable:
                 rows = rows.with_columns(respelled_regions(as_labels(rows[KEY]), known))
             if not empty_keys:
                 refuse_empty(rows[KEY], rows, source.id, file.path)
+            refuse_footer(rows, file.path)
             refuse_repeated(rows, source.id, file.path)
             if keys.is_empty():
                 keys = rows.select(KEY, ROW)

@@ -122,6 +122,8 @@ def test_numbers_as_people_write_them(tmp_path, cells, expected):
         ('id,x\na,1\nSECRET,"2\nb,3\n', "row 3: a quotation mark"),
         ("id,x\nSECRET,1\nb,2\nSECRET,3\n", "rows 2 and 4 have the same key"),
         ("id,x\na,1\n\n,2\n", 'row 4: column "id" is empty'),
+        ("id,x\na,1\nb,2\nTotal,3\n", "row 4: a total or a note"),
+        ("id,x\na,1\n\nSource: SECRET\n", "row 4: a total or a note"),
         ("id,x\na,inf\n", "row 2: an infinite number"),
         ("SECRET,1\nb,2\n", 'has no column "id"'),
         ("id,x,x\na,1,2\n", '2 columns named "x"'),
