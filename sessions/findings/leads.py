@@ -18,18 +18,10 @@ def loss_trend(curves: Curves) -> str:
         return ""
     (share, last), first = points[-1], points[0][1]
     earlier = next(value for at, value in reversed(points) if at <= share - 0.1 or value == first)
-    change = last / earlier - 1
-    trend = (
-        "has levelled off"
-        if abs(change) < LEVELLED_OFF
-        else "is still falling"
-        if change < 0
-        else "is rising"
-    )
-    return (
-        f"The loss went from {first:.3g} to {last:.3g} and {trend} ({change:+.0%} in the last tenth of the"
-        " work)."
-    )
+    change, course = last / earlier - 1, f"The loss went from {first:.3g} to {last:.3g}"
+    if abs(change) < LEVELLED_OFF:
+        return f"{course} and has levelled off."
+    return f"{course} and is still {'falling' if change < 0 else 'rising'}: {change:+.0%} in the last tenth."
 
 
 def _ends(rows: Sequence[Row], value: str) -> tuple[Row, Row] | None:
@@ -147,12 +139,16 @@ def _ami(rows: Sequence[Row], tables: Tables) -> str:
     return _extremes("ami", sentence)(rows, tables)
 
 
-def _region_correlations(rows: Sequence[Row], tables: Tables) -> str:
-    sentence = (
-        "{top[target]} correlates most with {top[variable]} ({top[r]:+.2f}), least with {bottom[variable]}"
-        " ({bottom[r]:+.2f})."
+def _closest(rows: Sequence[Row], tables: Tables, subject: str, column: str) -> str:
+    sizes = [{**row, "size": None if row["r"] is None else abs(row["r"])} for row in rows]
+    return _extremes("size", f"{subject} goes most closely with {{top[{column}]}} (r = {{top[r]:+.2f}}).")(
+        sizes, tables
     )
-    return _extremes("r", sentence)([row for row in rows if row["network"]] or rows, tables)
+
+
+def _region_correlations(rows: Sequence[Row], tables: Tables) -> str:
+    of_q = [row for row in rows if row["network"]]
+    return _closest(of_q or rows, tables, "Region strength" if of_q else "{top[target]}", "variable")
 
 
 def _utility(rows: Sequence[Row], tables: Tables) -> str:
@@ -183,9 +179,7 @@ LEADS: dict[str, Lead] = {
     "strength": _extremes(
         "mean", 'Strength is highest where {top[attribute]} is "{top[level]}", lowest at "{bottom[level]}".'
     ),
-    "strength_correlations": _extremes(
-        "r", "The highest correlation of strength is with {top[attribute]} ({top[r]:+.2f})."
-    ),
+    "strength_correlations": lambda rows, tables: _closest(rows, tables, "Person strength", "attribute"),
     "region_strength": _extremes(
         "q", "Region strength is highest in {top[name]} and lowest in {bottom[name]}."
     ),

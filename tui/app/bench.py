@@ -156,7 +156,9 @@ class Bench(Screen[None]):
     def write_bars(self) -> None:
         width, run, step = self.app.size.width - 2, self.run, self.steps.selected
         message = self._message or (
-            bars.told(run.log[-1]) if run.log else plain("Press R to run the study.", GREY)
+            bars.told(run.log[-1])
+            if run.log
+            else plain("Press R to run the study." if self.status else "", GREY)
         )
         if step and self.steps.has_focus and not self._message:
             message = marked(step.state(run), step.name + (f": {step.cause}" if step.cause else ""))

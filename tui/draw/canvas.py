@@ -95,12 +95,12 @@ def _framed(
 
 
 def side_by_side(blocks: Sequence[Sequence[Text]], width: int, gap: int = 2) -> list[Text]:
-    """Return blocks of lines beside each other, each in a column of `width`."""
+    """Return blocks of lines beside each other, each but the last in a column of `width`."""
     rows = []
     for at in range(max(map(len, blocks))):
         cells = [block[at].copy() if at < len(block) else Text() for block in blocks]
-        for number, cell in enumerate(cells, 1):
-            cell.truncate(width, overflow="crop", pad=number < len(cells))
+        for cell in cells[:-1]:
+            cell.truncate(width, overflow="crop", pad=True)
         rows.append(Text(" " * gap, no_wrap=True, overflow="crop").join(cells))
     return rows
 

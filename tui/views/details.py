@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import polars as pl
-from rich.console import Group
+from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from sessions.findings.regions import WEIGHTINGS
@@ -32,7 +33,7 @@ def model(_: pl.DataFrame, scene: Scene, *cell: Any) -> Charts:
         scores.select("fold", "persons", held_out="score", inner="inner_score", training="train_score"),
         scene.page,
     )
-    lines = []
+    lines: list[RenderableType] = []
     trials = scene.tables.about("trials", **labels).with_columns(
         best=pl.col("inner_score").cum_max().forward_fill().over("fold")
     )
@@ -46,7 +47,7 @@ def model(_: pl.DataFrame, scene: Scene, *cell: Any) -> Charts:
         course = sparkline(points, SPARK_WIDTH, scene.page.look)
         lines += [
             Text.assemble(f"fold {first['fold']}  ", course, f"  {len(tried)} trials, {pruned} pruned"),
-            plain(_brief(settings), GREY),
+            Padding(plain(_brief(settings), GREY), (0, 0, 0, 8)),
         ]
     yield Group(plain("The best inner score, trial by trial, and the settings that won", "bold"), *lines)
 
@@ -137,7 +138,7 @@ def region(_: pl.DataFrame, scene: Scene, code: str) -> Charts:
     for other in partners:
         atlas.join(canvas, code, other, GREY)
     atlas.pin(canvas, code, look.block, ORANGE)
-    yield Group(*side_by_side([canvas.lines(), facts], scene.page.width // 2 - 1))
+    yield Group(*side_by_side([canvas.lines(), facts], atlas.width))
 
 
 def _partners(scene: Scene, code: str) -> list[str]:
@@ -157,7 +158,7 @@ def _partners(scene: Scene, code: str) -> list[str]:
 
 
 def _brief(settings: str) -> str:
-    return "        " + ", ".join(f"{name} {value:.3g}" for name, value in json.loads(settings).items())
+    return ", ".join(f"{name} {value:.3g}" for name, value in json.loads(settings).items())
 
 
 DETAILS: dict[str, Callable[..., Charts]] = {

@@ -19,6 +19,7 @@ FEATURE_SETS = {
     "embeddings_covariates": "both",
     "chance": "chance",
 }
+BRIEFLY = FEATURE_SETS | {"covariates_region": "cov. + region"}
 CELL = ("outcome", "feature_set", "estimator", "embedding", "dine")
 COLOURS = dict(zip(FEATURE_SETS, (SKY, GREEN, PURPLE, ORANGE, GREY), strict=True))
 
@@ -71,7 +72,7 @@ def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
     for first, members in groups(rows.filter(estimator=BEST), "outcome"):
         lines = [
             Line(
-                [FEATURE_SETS[row["a"]], f"vs {FEATURE_SETS[row['b']]}"],
+                [BRIEFLY[row["a"]], f"vs {BRIEFLY[row['b']]}"],
                 partial(
                     interval,
                     row["difference"],
