@@ -3,11 +3,13 @@
 import json
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from engine.threads import claim_cores
@@ -15,14 +17,14 @@ from engine.threads import claim_cores
 PERSONS, RECORDS, RESPONDENTS, REGIONS = 20_000, 400_000, 3_000, 200
 LIBRARIES = ("numba", "torch", "xgboost", "optuna", "sklearn.linear_model", "sklearn.metrics")
 DINE_TIMED_STEPS = 300
+REPEATS = 3
+"""On a shared computer one short timing can be off several times over."""
 
 
 def _seconds(work: Callable[[bool], object]) -> float:
     """Return how long `work(True)` takes, once a small `work(False)` has compiled what it needs."""
     work(False)
-    began = time.perf_counter()
-    work(True)
-    return time.perf_counter() - began
+    return median(timeit.repeat(lambda: work(True), number=1, repeat=REPEATS))
 
 
 def _network_speeds(folder: Path, cores: int) -> dict[str, float]:

@@ -59,7 +59,7 @@ def fits(model: Fitting) -> float:
         return model.folds * (per_search + 2) * model.outputs * (0.25 + rows * (model.width + 8) / 50_000)
     searches, splits = model.folds * model.trials, model.folds * (model.inner_folds + 1)
     if model.estimator == "knn":
-        return searches * (1 + model.inner_folds * rows / 10_000) + splits * rows**2 / 500_000
+        return searches * (1 + model.inner_folds * rows / 40_000) + splits * rows**2 / 2_000_000
     return (
         searches * (1 + model.inner_folds * rows / 10_000)
         + splits * rows * model.width * model.outputs / 5_000
