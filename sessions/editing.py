@@ -30,6 +30,9 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "communities": sections.Communities,
 }
 ABOUT = {
+    "add another": (
+        "The column to predict. It gets the first outcome's covariates; then set its focus or kind."
+    ),
     "seed": "Another seed gives other embeddings, and tells whether a pattern recurs.",
     "preset": "quick, or standard: more walks, more trials, and kNN.",
     "household": "The column of households, which folds keep whole.",
@@ -55,6 +58,7 @@ ABOUT = {
     "bins": "Equal-count bins of distance; 200, or one for each 20 pairs.",
     "runs": "Louvain runs in each round of the consensus.",
 }
+NEW_OUTCOME: Place = ("outcomes", "add another")
 NEED_NO_SECTION = ("prediction", "connectivity", "communities")
 
 
@@ -91,12 +95,16 @@ def settings_in(path: Path) -> list[Setting]:
                 default = None if field.is_required() else field.default
                 default = defaults.get(key) if default is None else default
                 settings.append(Setting((*place, key), _as_toml(written.get(key)), _as_toml(default)))
+    if "persons" in study or "survey" in study:
+        settings.append(Setting(NEW_OUTCOME, "", ""))
     return settings
 
 
 def change_setting(path: Path, place: Place, typed: str) -> None:
     """Write what was typed, or remove the key if it is empty. A refused value leaves the file as it was."""
     text, refusals = whole_text(path), []
+    if place == NEW_OUTCOME:
+        text, place = _with_outcome(text, typed.strip()), ("outcomes", typed.strip(), "column")
     for value in _readings(typed.strip()):
         changed = _changed(text, place, value)
         try:
@@ -104,11 +112,23 @@ def change_setting(path: Path, place: Place, typed: str) -> None:
         except InputError as refusal:
             refusals.append(refusal)
             continue
-        with whole(path) as partial:
+        with whole(path.resolve()) as partial:
             partial.write_bytes(changed.encode())
             partial.chmod(path.stat().st_mode)
         return
     raise refusals[0]
+
+
+def _with_outcome(text: str, column: str) -> str:
+    outcomes = dict(_tables(tomllib.loads(text).get("outcomes")))
+    if not column or column in outcomes:
+        raise InputError("There is no new outcome to add.", "name a column that is not an outcome yet.")
+    covariates: str | list[str] = next((outcome.get("covariates", []) for outcome in outcomes.values()), [])
+    others = [
+        name for name in ([covariates] if isinstance(covariates, str) else covariates) if name != column
+    ]
+    lines = ["", f"[outcomes.{tomlkit.key(column).as_string()}]", f"column = {_as_toml(column)}"]
+    return text + ("\r\n" if "\r\n" in text else "\n").join([*lines, f"covariates = {_as_toml(others)}", ""])
 
 
 def _sections(study: Mapping[str, Any]) -> Iterator[tuple[Place, type[BaseModel], Mapping[str, Any]]]:

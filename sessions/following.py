@@ -27,7 +27,8 @@ class Activity:
     step: str
     began: float
     share: float = 0
-    left_s: float | None = None
+    ends: float | None = None
+    """When it should end, once its speed is known."""
     curves: Curves = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
 
@@ -55,16 +56,18 @@ class RunState:
 
     def take(self, event: Event) -> None:
         kind, when = event["event"], event["time"]
-        self.began, self.last_word = self.began or when, when
+        self.began, self.last_word = self.began or when, max(when, self.last_word)
         if kind == "progress":
             if (activity := self.activity) and event["total"]:
                 activity.share = event["done"] / event["total"]
-                activity.left_s = activity.pace.left(when, activity.share)
+                left = activity.pace.left(when, activity.share)
+                activity.ends = None if left is None else when + left
                 extend(activity.curves, activity.share, event["measures"])
             return
-        self.changes += kind != "step_began"
+        began = kind in ("step_began", "fingerprinting")
+        self.changes += not began
         self.log.append({key: value for key, value in event.items() if key != "steps"})
-        if kind == "step_began":
+        if began:
             self.activity = Activity(event["step"], when)
         elif kind in ("step_done", "step_reused"):
             self.activity, self.done[event["step"]] = None, event["key"]
@@ -81,13 +84,14 @@ class Follower:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._run = RunState()
+        self._beat: dict[str, float] = {}
         self._offsets: dict[Path, int] = {}
 
     def poll(self) -> RunState:
         """Return a copy, which another thread may read."""
         newest = next(iter(self._workspace.past_sessions()), None)
         if newest != self._run.session:
-            self._run, self._offsets = RunState(newest, "running" if newest else "none"), {}
+            self._run, self._offsets, self._beat = RunState(newest, "running" if newest else "none"), {}, {}
         run = self._run
         if newest and run.state in ("running", "silent", "lost"):
             run.state = "running"
@@ -100,6 +104,9 @@ class Follower:
 
     def _feel_pulse(self, session: Path) -> None:
         run, beat = self._run, last_beat(session)
+        if self._beat and beat and beat != self._beat:  # by our own clock, for another machine's may differ
+            run.last_word = time.time()
+        self._beat = beat or self._beat
         run.last_word = max(run.last_word or session.stat().st_mtime, beat.get("time", 0))
         run.memory = (beat["used"], beat["total"]) if beat else None
         if time.time() - run.last_word > QUIET_AFTER_S:

@@ -45,8 +45,8 @@ class Request:
 
 def settings_of(written: Mapping[str, Any], seed: int) -> DeepWalk:
     """Check settings as those of a study's [[embeddings]] are checked."""
-    checked(sections.StudyFile, {"seed": seed}, "The setting ")
-    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in written.items()}
+    checked(sections.StudyFile, {"seed": _plain(seed)}, "The setting ")
+    plain = {key: _plain(value) for key, value in written.items()}
     grid = checked(sections.Embeddings, plain, "The setting ")
     settings, *more = grid_of(grid, DeepWalk())
     if more or grid.networks or grid.layers:
@@ -54,6 +54,10 @@ def settings_of(written: Mapping[str, Any], seed: int) -> DeepWalk:
             "Lists of settings, networks and layers are for studies.", "give one value for each setting."
         )
     return settings
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def embed_to_file(paths: Sequence[Path], columns: TieColumns, out: Path, request: Request) -> int:

@@ -8,8 +8,9 @@ from sessions.stages.explanation import Explained, plan_explanation
 from sessions.stages.networks import check_networks, plan_networks, plan_own_persons
 from sessions.stages.people import check_people, plan_people
 from sessions.stages.prediction import plan_predictions
+from sessions.stages.region_table import check_regions, plan_region_table
 from sessions.stages.region_utility import plan_region_utility
-from sessions.stages.regions import check_regions, plan_aggregation, plan_flows, plan_homes, plan_region_table
+from sessions.stages.regions import check_flows, plan_aggregation, plan_flows, plan_homes
 from sessions.stages.respondents import plan_early_outcomes, plan_outcomes
 from sessions.steps import Plan, Step
 from sessions.store import Workspace
@@ -20,6 +21,7 @@ def check_headers(study: StudyFile) -> None:
     check_people(study)
     check_networks(study)
     check_regions(study)
+    check_flows(study)
 
 
 def make_plan(study: StudyFile, workspace: Workspace) -> Plan:

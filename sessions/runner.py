@@ -4,9 +4,11 @@ import gc
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from engine.errors import InputError, choose_from
+from engine.progress import Progress, part_of
 from sessions.curves import Curves, extend
 from sessions.failures import Failure, StepsFailed, debugging, failure_of
 from sessions.journal import Journal
@@ -21,6 +23,8 @@ class Goal:
 
     until: str | None = None
     only: Sequence[str] = ()
+    keep_going: bool = False
+    """Whether refused input holds up only the steps that need it, as a failure does."""
 
     def check(self, plan: Plan) -> None:
         if self.until is not None and self.until not in STAGES:
@@ -52,6 +56,7 @@ class Runner:
     cores: int
     session: Path
     journal: Journal
+    _refusal: InputError | None = None
     _computed: list[str] = field(default_factory=list)
     _failures: dict[str, Failure] = field(default_factory=dict)
 
@@ -61,6 +66,8 @@ class Runner:
         try:
             with Pulse(self.session) as pulse:
                 self._work(pulse)
+            if self._refusal:
+                raise self._refusal
             ending = "failed" if self._failures else "done"
         except InputError:
             ending = "refused"
@@ -76,9 +83,11 @@ class Runner:
         queue = self._announced()
         while queue:
             step = queue.pop(0)
-            if step.name in self._failures or not step.ready:
+            if step.name in self._failures or not step.is_due:
                 continue
             pulse.check()
+            if not step.ready:
+                self._fingerprint(step, pulse)
             if step.result:  # what it needs was computed again, and came out the same
                 self.journal.write("step_reused", step=step.name, key=step.key)
             else:
@@ -93,6 +102,22 @@ class Runner:
         self.journal.write("planned", steps=listing(steps))
         return [step for step in steps if not step.result]
 
+    def _fingerprint(self, step: Step, pulse: Pulse) -> None:
+        self.journal.write("fingerprinting", step=step.name)
+        sizes, progress = [file.stat().st_size for file in step.files], self._progress(step, pulse, Curves())
+        for file, (start, end) in zip(step.files, pairwise(accumulate(sizes, initial=0)), strict=True):
+            step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
+
+    def _progress(self, step: Step, pulse: Pulse, curves: Curves) -> Progress:
+        report = self.journal.progress_of(step.name)
+
+        def progress(done: float, total: float, /, **measures: float) -> None:
+            pulse.check()
+            extend(curves, done / (total or 1), measures)
+            report(done, total, **measures)
+
+        return progress
+
     def _attempt(self, step: Step, pulse: Pulse) -> None:
         self.journal.write("step_began", step=step.name, key=step.key)
         try:
@@ -100,7 +125,9 @@ class Runner:
         except Exception as error:
             self._failures[step.name] = failure = failure_of(error)
             self.journal.write("step_failed", step=step.name, key=step.key, **failure.details())
-            if isinstance(error, InputError) or debugging():
+            if isinstance(error, InputError) and self.goal.keep_going:
+                self._refusal = self._refusal or error
+            elif isinstance(error, InputError) or debugging():
                 raise
         else:
             self._computed.append(step.name)
@@ -112,13 +139,7 @@ class Runner:
 
         assert step.call is not None
         workspace, began = step.workspace, time.perf_counter()
-        report, curves = self.journal.progress_of(step.name), Curves()
-
-        def progress(done: float, total: float, /, **measures: float) -> None:
-            pulse.check()
-            extend(curves, done / (total or 1), measures)
-            report(done, total, **measures)
-
+        progress = self._progress(step, pulse, curves := Curves())
         with workspace.draft() as folder:
             with threadpool_limits(self.cores):
                 step.call.task.function(Job(folder, self.cores, progress), **step.call.arguments)

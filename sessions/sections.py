@@ -132,10 +132,11 @@ class Network(Section):
     ties: Files
     source: Some[str] = ["source"]
     target: Some[str] = ["target"]
-    relation: str | None = None
+    relation: Annotated[str | None, BeforeValidator(lambda value: "" if value is False else value)] = None
     layers: dict[str, Some[Code]] = {}
     labels: dict[str, str] = {}
     persons: Persons | None = None
+    link: bool = True
 
     @model_validator(mode="after")
     def _one_layer_each(self) -> "Network":

@@ -14,7 +14,7 @@ from sessions.digests import write_json
 from sessions.steps import Labels, Plan, Step, version_of
 from sessions.store import Result, Workspace
 
-STEPS = "steps.json"
+STEPS, INPUTS = "steps.json", "inputs.json"
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,6 @@ def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     """Make the next numbered session in a workspace that this process holds, and return its folder."""
     workspace = plan.workspace
     numbers = [int(folder.name) for folder in workspace.past_sessions()]
-    inputs = {
-        file.as_posix(): workspace.inputs.of(file) for step in plan.steps.values() for file in step.files
-    }
-    workspace.inputs.save()
     folder = workspace.sessions / f"{max(numbers, default=0) + 1:04}"
     folder.mkdir(parents=True)
     (folder / "study.toml").write_bytes(study_text.encode())
@@ -48,7 +44,6 @@ def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     libraries = sorted({name for step in steps if step.call for name in step.call.task.libraries})
     record = {
         "began": datetime.now(UTC).isoformat(timespec="seconds"),
-        "inputs": inputs,
         "versions": {"python": platform.python_version()}
         | {n: version_of(n) for n in ("tiescope", *libraries)},
         "machine": {"system": platform.system(), "processor": platform.machine(), "cores": os.cpu_count()},
@@ -59,7 +54,10 @@ def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
 
 
 def record_steps(session: Path, plan: Plan) -> None:
-    """Note which result each step had when the run ended, so that its tables can be read again."""
+    """Note the digests of the inputs read, and each step's result, so that the tables can be read again."""
+    write_json(
+        session / INPUTS, {file.as_posix(): digest for file, digest in plan.workspace.inputs.seen.items()}
+    )
     write_json(session / STEPS, listing(plan.steps.values()))
 
 

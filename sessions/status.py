@@ -10,8 +10,9 @@ from sessions.steps import Labels, Plan, Step
 from sessions.store import Result, Workspace
 from sessions.tables import Tables
 
-SESSIONS_SEARCHED = 10
+SESSIONS_SEARCHED = 50
 MOST_CHANGES = 3
+LISTS_OF_FILES = ("paths", "file_names", "sources")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Status:
     inputs: Sequence[Path] = ()
     _by_table: dict[str, list[StepStatus]] = field(default_factory=dict, init=False)
 
+    @property
+    def is_of_regions_only(self) -> bool:
+        return not {"networks", "outcomes"} & set(self.tables.names)
+
     def behind(self, table: str) -> list[StepStatus]:
         """Return the steps that add to a table, then the unfinished ones that those wait for."""
         if table not in self._by_table:
@@ -66,13 +71,21 @@ def status_of(plan: Plan, before: Status | None = None) -> Status:
     """`before` lends the tables that it has already read."""
     workspace, earlier = plan.workspace, list[list[Recorded]]()
     if not all(step.result for step in plan.steps.values()):
-        earlier = [recorded_steps(workspace, s) for s in workspace.past_sessions()[:SESSIONS_SEARCHED]]
+        earlier = _earlier_runs(workspace)
     last_keys = {step.name: step.key for steps in reversed(earlier) for step in steps if step.key}
+    reached = {step.stage for steps in earlier for step in steps if step.key}
+    latest = next((steps for steps in earlier if any(s.key and s.stage == "embed" for s in steps)), [])
+    replaced = [
+        step.name for step in latest if step.key and step.stage == "embed" and step.name not in plan.steps
+    ]
     steps: dict[str, StepStatus] = {}
     for name, step in plan.steps.items():
         cause = None
-        if not step.result and (name in last_keys or not step.call):
-            cause = _own_cause(step, last_keys[name], workspace) if step.ready else None
+        if not step.result and step.stage in reached:
+            if step.ready and name in last_keys:
+                cause = _own_cause(step, last_keys[name], workspace)
+            elif step.ready and step.stage == "embed" and replaced:
+                cause = f'"{name}" takes the place of "{replaced[0]}"'
             cause = cause or next((found for need in step.needs if (found := steps[need.name].cause)), None)
         key = step.key if step.ready else None
         needs = [need.name for need in step.needs]
@@ -82,6 +95,17 @@ def status_of(plan: Plan, before: Status | None = None) -> Status:
     inputs = list(dict.fromkeys(file for step in plan.steps.values() for file in step.files))
     tables = Tables(plan.steps.values(), partial=True, before=before.tables if before else None)
     return Status(steps, tables, [Tables(recorded) for recorded in earlier], inputs)
+
+
+def _earlier_runs(workspace: Workspace) -> list[list[Recorded]]:
+    """Return the steps of recent runs, newest first, without the runs that add no result."""
+    runs, seen = [], set[str | None]()
+    for session in workspace.past_sessions()[:SESSIONS_SEARCHED]:
+        steps = recorded_steps(workspace, session)
+        if not (keys := {step.key for step in steps}) <= seen:
+            runs.append(steps)
+            seen |= keys
+    return runs
 
 
 def _own_cause(step: Step, earlier_key: str, workspace: Workspace) -> str:
@@ -101,7 +125,9 @@ def _changes(
 ) -> Iterator[str]:
     if old == new:
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if name in LISTS_OF_FILES and isinstance(old, list) and isinstance(new, list) and len(old) != len(new):
+        yield "the list of files changed"
+    elif isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
             yield from _changes(key, old.get(key), new.get(key), files, outputs)
     elif (

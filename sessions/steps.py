@@ -115,6 +115,11 @@ class Step:
 
     @property
     def ready(self) -> bool:
+        """Whether its key is known."""
+        return self.is_due and not any(map(self.workspace.inputs.is_deferred, self.files))
+
+    @property
+    def is_due(self) -> bool:
         return self.call is not None and all(step.result for step in self.needs)
 
     @property
@@ -205,7 +210,9 @@ class Plan:
         self.steps: dict[str, Step] = {}
 
     def add(self, name: str, call: Call, labels: Labels | None = None) -> Step:
-        """Add a step, or return the one of that name. Without labels it adds no rows to any table."""
+        """Add a step, unless this very one is there. Without labels it adds no rows to any table."""
+        while (known := self.steps.get(name)) and (known.call, known.labels) != (call, labels or {}):
+            name += "'"  # the user's names can make two steps' names the same
         tables = () if labels is None else call.task.tables
         return self.steps.setdefault(
             name, Step(name, call.task.stage, tables, labels or {}, self.workspace, call)

@@ -36,10 +36,10 @@ class Result:
 class Workspace:
     """Opening one writes nothing."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, defer_large: bool = False) -> None:
         self.folder = folder
         self.results, self.sessions = folder / "results", folder / "sessions"
-        self.inputs = InputDigests(self.results / "inputs.json")
+        self.inputs = InputDigests(self.results / "inputs.json", defer_large=defer_large)
         if (folder / MARKER).is_file() and self._format() != FORMAT:
             raise InputError(
                 f"The workspace {folder} is not in format {FORMAT}, the one that this tiescope reads.",

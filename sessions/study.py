@@ -48,6 +48,7 @@ class Study:
         until: str | None = None,
         *,
         only: Sequence[str] = (),
+        keep_going: bool = False,
         jobs: int | None = None,
         progress: bool = True,
     ) -> Run:
@@ -63,7 +64,10 @@ class Study:
 
         study, text = read_study(self.path)
         check_headers(study)
-        workspace, goal = Workspace(self.workspace), Goal(until, [only] if isinstance(only, str) else only)
+        workspace, goal = (
+            Workspace(self.workspace, defer_large=True),
+            Goal(until, [only] if isinstance(only, str) else only, keep_going),
+        )
         replan = partial(make_plan, study, workspace)
         goal.check(plan := replan())
         watching = self._watcher() if self._watcher and progress else nullcontext()

@@ -22,6 +22,8 @@ DESCRIPTIONS = {
     "outcomes": "who is analysed for each outcome",
     "classes": "persons in each class of an outcome",
     "coverage": "respondents who have a tie in each network",
+    "covariates": "whether each covariate is used as a number or as categories",
+    "embedding_coverage": "respondents who have a vector in each embedding",
     "embeddings": "the embeddings and their settings",
     "dine": "DINE's losses, and the correlation between dimensions",
     "scores": "each model's score in each outer fold",

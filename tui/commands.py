@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help stays quick."""
 
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -127,6 +128,9 @@ def run(
         list[str] | None,
         Option(metavar="NAME", help="Run only what this table or step needs; may be repeated."),
     ] = None,
+    keep_going: Annotated[
+        bool, Option("--keep-going", help="If a file is refused, still run the steps that do not need it.")
+    ] = False,
     workspace: Workspace = None,
     jobs: Jobs = None,
 ) -> None:
@@ -135,7 +139,7 @@ def run(
     from tui.progress import watching
 
     opened = Study(study, workspace, watching)
-    opened.run(until, only=only or (), jobs=jobs)
+    opened.run(until, only=only or (), keep_going=keep_going, jobs=jobs)
     from tui.printing import print_summary
 
     print_summary(opened.results())
@@ -262,6 +266,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a label outside the code page must not end the command
             stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit tidies up as Ctrl-C does
     try:
         app(prog_name="tiescope")
     except Exception as error:  # never a stack trace: it could quote the data

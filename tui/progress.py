@@ -32,6 +32,7 @@ class Display:
         self._pace = Pace()
 
     def begin(self, name: str, count: str = "") -> None:
+        self.close()
         self._name, self._count, self._pace = plain(name).plain, count, Pace()
         self._began = self._last_line = time.monotonic()
         if sys.stderr.isatty():
@@ -84,9 +85,10 @@ def watching() -> Iterator[Listener]:
             case "planned":
                 places.clear()
                 places.update({step["name"]: place for place, step in enumerate(event["steps"], 1)})
-            case "step_began":
+            case "step_began" | "fingerprinting" as kind:
+                count = f"[{places[event['step']]:>{len(str(len(places)))}}/{len(places)}] "
                 display.begin(
-                    event["step"], f"[{places[event['step']]:>{len(str(len(places)))}}/{len(places)}] "
+                    ("fingerprint the files to " if kind == "fingerprinting" else "") + event["step"], count
                 )
             case "progress":
                 display.report(event["done"], event["total"])
@@ -94,7 +96,13 @@ def watching() -> Iterator[Listener]:
                 display.end()
             case "step_failed":
                 display.end("FAILED after")
+            case "run_ended" if event["ending"] == "stopped":
+                display.close()
+                print(
+                    "Stopped. Finished steps are kept; the same command goes on from there.", file=sys.stderr
+                )
             case "run_ended" if event["ending"] == "done":
+                display.close()
                 computed = event["computed"]
                 print(f"{computed} steps computed, {len(places) - computed} up to date.\n", file=sys.stderr)
 

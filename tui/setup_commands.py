@@ -45,15 +45,11 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     """Read the inputs; report links, losses, and the time, memory and disk that the run will need."""
     from engine.threads import claim_cores
     from sessions.study import Study
-    from sessions.study_file import read_study
     from tui.progress import showing, watching
 
     cores = claim_cores(jobs)
     opened = Study(study, workspace, watching)
-    written = read_study(opened.path)[0]
-    # Flows are read in the stage "regions", which is within reach if nothing is embedded before it.
-    reads_flows = written.flow_networks and not (written.outcomes or written.embeddings)
-    opened.run("regions" if reads_flows else "network", jobs=cores)
+    opened.run("network", jobs=cores)
     from sessions.setup.estimates import estimate_study
     from sessions.setup.machine import remembered_speeds, room_at
     from tui.wizard.reports import print_costs, print_links

@@ -23,7 +23,7 @@ from engine.prediction.workers import workers
 from engine.progress import Progress, silent
 
 EXPLAINED: dict[str, type[Linear | Boosting]] = {"linear": Linear, "xgb": Boosting}
-DECILES = 10
+DECILES, FEWEST_VALUES = 10, 10
 BLOCK_PERSONS = 512
 
 
@@ -47,7 +47,7 @@ class Explanation:
     importance: pl.DataFrame
     """feature, importance, mean_absolute, direction, persons; by falling importance."""
     deciles: pl.DataFrame
-    """feature, decile, persons, mean_shap, mean_value, one_hot; features in the same order."""
+    """feature, decile, persons, mean_shap, mean_value, with_value, one_hot; features in the same order."""
     settings: str
     selected: Selected | None
 
@@ -154,7 +154,7 @@ def summarise(features: Features, shap: Floats, pool: Executor) -> tuple[pl.Data
     """
     names, numeric = np.array(features.numeric + features.levels), len(features.numeric)
 
-    def of_column(column: int) -> tuple[Floats, Floats, float, int | None]:
+    def of_column(column: int) -> tuple[Floats, Floats, Ints, float, int | None]:
         if column < numeric:
             values = features.numbers[:, column]
         else:
@@ -162,13 +162,21 @@ def summarise(features: Features, shap: Floats, pool: Executor) -> tuple[pl.Data
         own, known = shap[:, column], ~np.isnan(values)
         bins = equal_count_bins(own, DECILES)
         direction = _direction(values[known], own[known])
-        return _bin_means(bins, own), _bin_means(bins[known], values[known]), np.abs(own).mean(), direction
+        with_value = np.bincount(bins[known], minlength=DECILES)
+        return (
+            _bin_means(bins, own),
+            _bin_means(bins[known], values[known]),
+            with_value,
+            np.abs(own).mean(),
+            direction,
+        )
 
     by_column = zip(*pool.map(of_column, range(len(names))), strict=True)
-    mean_shap, mean_value, mean_absolute, directions = map(np.array, by_column)
+    mean_shap, mean_value, with_value, mean_absolute, directions = map(np.array, by_column)
     importance = np.nanmean(np.abs(mean_shap), axis=1)
     order = np.argsort(-importance, kind="stable")
     sizes = np.bincount(equal_count_bins(shap[:, 0], DECILES), minlength=DECILES)
+    mean_value[with_value < np.minimum(sizes, FEWEST_VALUES)] = np.nan  # it would be a few persons' own
     ranking = {
         "feature": names[order],
         "importance": importance[order],
@@ -182,6 +190,7 @@ def summarise(features: Features, shap: Floats, pool: Executor) -> tuple[pl.Data
         "persons": np.tile(sizes, len(names)),
         "mean_shap": mean_shap[order].ravel(),
         "mean_value": mean_value[order].ravel(),
+        "with_value": with_value[order].ravel(),
         "one_hot": (order >= numeric).repeat(DECILES),
     }
     return pl.DataFrame(ranking), pl.DataFrame(deciles, nan_to_null=True)

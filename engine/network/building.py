@@ -20,6 +20,7 @@ from engine.lanes import prefetch
 from engine.network.numbering import Numbering
 from engine.network.store import NO_SET, Network, NetworkWriter, spans
 from engine.progress import Progress, silent
+from engine.reading.keys import refuse_false_persons
 from engine.reading.ties import Records
 from engine.threads import in_order
 
@@ -56,6 +57,7 @@ def build_network(
     if not spill.arcs.any():
         raise InputError("The ties hold no row that joins two persons.", "check the files and their columns.")
     keys, person_at = spill.persons.sorted()
+    refuse_false_persons(keys)
     keys.to_frame("key").write_parquet(folder / "keys.parquet")
     relations, relation_at = spill.relations.sorted()
 

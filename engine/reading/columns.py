@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.keys import as_labels
+from engine.reading.keys import WRITTEN_GAPS, as_labels
 
 Code = str | int | float
 FEW_LEVELS, MOST_LEVELS = 30, 20_000
-USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-", ".", "?", "#N/A")
+USUAL_GAPS = (*WRITTEN_GAPS, "None", "-", ".", "?")
+
+DOTS_FOR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
+PLAINLY = "save the file without separators of thousands, with decimal points"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,12 @@ def without(values: pl.Series, missing: Sequence[Code]) -> pl.Series:
     """Return the column with its declared missing codes made null."""
     if not missing:
         return values
-    gone = as_labels(values).is_in(labels_of(missing)).fill_null(False)
+    labels, codes = as_labels(values), pl.Series(labels_of(missing))
+    as_number = labels.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    decimals = codes.filter(codes.str.contains(r"\d\.\d")).cast(
+        pl.Float64, strict=False
+    )  # -9.9 is "-9,90" too
+    gone = (labels.is_in(codes.implode()) | as_number.is_in(decimals.implode())).fill_null(False)
     return pl.select(pl.when(~gone).then(values).alias(values.name)).to_series()
 
 
@@ -72,10 +80,11 @@ def natural_order(labels: pl.Series) -> pl.Series:
     return distinct.sort(pl.col("label").cast(pl.Float64, strict=False), "label", nulls_last=True)["label"]
 
 
-def numbers(cells: Cells, *, insist: bool = True) -> pl.Series | None:
+def numbers(cells: Cells, *, insist: bool = True, padded: bool = False) -> pl.Series | None:
     """Return the column as numbers, or None if it holds words or codes.
 
     With `insist`, numbers with a stray word among them are refused: as categories they would run, wrongly.
+    Numbers with zeros in front are codes, unless they may be `padded`.
     """
     values = cells.values
     if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
@@ -85,7 +94,7 @@ def numbers(cells: Cells, *, insist: bool = True) -> pl.Series | None:
             f'{cells.origin}, column "{values.name}" holds {values.dtype.base_type()} values.',
             "use a column of numbers or text, or make one with derive.",
         )
-    elif values.str.contains(r"^0\d+$").any():
+    elif not padded and values.str.contains(r"^0\d+$").any():
         return None
     else:
         parsed = _plain(cells).cast(pl.Float64, strict=False).fill_nan(None)
@@ -109,6 +118,15 @@ def _plain(cells: Cells) -> pl.Series:
     text = cells.values.str.replace("\u2212", "-", literal=True)
     with_comma = text.filter(text.str.contains(r"^[-+]?[\d.,]*,[\d.]+([eE][-+]?\d+)?$").fill_null(False))
     if with_comma.is_empty():
+        dotted = text.str.contains(r"\d\.\d").fill_null(False)
+        if not (dotted.any() and text.filter(dotted).str.contains(DOTS_FOR_THOUSANDS).all()):
+            return text
+        if text.str.contains(r"\..*\.").any():
+            return text.str.replace_all(".", "", literal=True)
+        if cells.decimal_comma_is_usual:
+            raise cells.refuse(
+                dotted, "a dot that may mark decimals or thousands", f"{PLAINLY} and commas between columns."
+            )
         return text
     if with_comma.str.contains(r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
         if with_comma.str.contains(r",.*[.,]").any():
@@ -117,8 +135,8 @@ def _plain(cells: Cells) -> pl.Series:
             raise cells.refuse(
                 text.is_in(with_comma.implode()).fill_null(False),
                 "a comma that may mark decimals or thousands",
-                "save the column with decimal points and without separators of thousands.",
+                f"{PLAINLY}.",
             )
-    grouped = text.str.contains(r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$")
+    grouped = text.str.contains(DOTS_FOR_THOUSANDS)
     ungrouped = pl.when(grouped).then(text.str.replace_all(".", "", literal=True)).otherwise(text)
     return pl.select(ungrouped.str.replace(",", ".", literal=True).alias(text.name)).to_series()

@@ -124,18 +124,26 @@ class DelimitedFile(TableFile):
         opening = next(line_blocks(path, 1 << 20), (b"", 1.0))[0].decode(errors="replace")
         if "\0" in opening:
             raise InputError(f"{path} is neither delimited text nor Parquet.", SAVE_AS_TEXT)
-        names = {folded(name) for name in expected}
+        names = dict.fromkeys(map(folded, expected))
         candidates = []
         for number, line in enumerate(opening.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]):
             for separator in SEPARATORS:
                 cells = _cells(line, separator)
                 if filled := {folded(cell) for cell in cells} - {""}:
-                    rank = (len(names & filled), separator != " ", len(filled) > 1, -number, len(filled))
+                    rank = (
+                        len(names.keys() & filled),
+                        separator != " ",
+                        len(filled) > 1,
+                        -number,
+                        len(filled),
+                    )
                     candidates.append((rank, number, separator, cells))
         if not candidates:
             raise InputError(f"{path} is empty.", "check that the file is complete.")
         rank, self._header_line, self.separator, self.columns = max(candidates, key=lambda found: found[0])
-        self.header_is_certain = rank[0] > 0 or any(USUAL_COLUMN.fullmatch(folded(c)) for c in self.columns)
+        # One name proves little, unless it is the key's: a survey in long form has its names in its cells.
+        header, key = list(map(folded, self.columns)), next(iter(names), None)
+        self.header_is_certain = rank[0] > 1 or key in header or any(map(USUAL_COLUMN.fullmatch, header))
         self.decimal_comma_is_usual = self.separator == ";"
 
     def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:

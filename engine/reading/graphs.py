@@ -52,12 +52,19 @@ def _numbered(nodes: "pd.Index[Any]", keys: pl.Series, sources: Any, targets: An
     return Graph(nodes, keys, Records(keys.gather(sources), keys.gather(targets), pl.Series(["tie"])))
 
 
+def _column(column: "pd.Series[Any] | pl.Series") -> pl.Series:
+    """pandas lets numbers and text share a column; they are then all text."""
+    return pl.Series(
+        column.astype("string") if isinstance(column, pd.Series) and column.dtype == object else column
+    )
+
+
 def _from_table(ties: pd.DataFrame | pl.DataFrame, source: str, target: str) -> Graph:
     for role, name in (("source", source), ("target", target)):
         if name not in ties.columns:
             fix = f"name it with {role}=; {choose_from(name, map(str, ties.columns))}"
             raise InputError(f'{TABLE} has no column "{name}".', fix)
-    rows = pl.DataFrame({"source": pl.Series(ties[source]), "target": pl.Series(ties[target])})
+    rows = pl.DataFrame({"source": _column(ties[source]), "target": _column(ties[target])})
     rows = rows.fill_nan(None).with_row_index(ROW, 1)
     records = records_of(rows, TieColumns(), TABLE, "tie")
     names = pl.concat([rows.select(id=end) for end in ("source", "target")], how="vertical_relaxed")

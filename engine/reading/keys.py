@@ -11,6 +11,9 @@ from engine.reading.files import ROW
 KEY = "\0key"
 """The column that holds the whole key."""
 
+WRITTEN_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
+"""What R, pandas, databases and spreadsheets write for a missing value."""
+MANY_KEYS, MANY_LOOKALIKES = 30, 10
 FOOTER, FOOTER_ROWS = r"(?i)^((grand )?total|totaal|sum)$|^(source|bron|notes?)\s*:|^[*#`©]", 5
 
 
@@ -47,6 +50,25 @@ def refuse_footer(rows: pl.DataFrame, origin: Path | str) -> None:
         raise InputError(f"{origin}, row {footer[ROW][0]}: a total or a note, not a key.", "remove the row.")
 
 
+def refuse_false_persons(keys: pl.Series) -> None:
+    """Refuse the distinct keys of a network if some are plainly no persons, or are one person twice."""
+    if keys.str.contains("\n", literal=True).any():
+        raise InputError("A key in the ties runs over several lines.", "look for a stray quotation mark.")
+    words = keys.filter(~keys.str.contains(r"\d"))
+    strays = words.filter(words.is_in(WRITTEN_GAPS) | words.str.contains(FOOTER))
+    if len(keys) >= MANY_KEYS and len(words) and len(strays) == len(words):
+        gap = next((f'"{gap}"' for gap in WRITTEN_GAPS if gap in strays), "a total or a note")
+        raise InputError(f"The ties have {gap} in place of a person's key.", "remove those rows.")
+    padded = keys.filter(keys.str.contains(r"(^|\|)0\d|^-?\d+[.,]0+$"))
+    bare = _unpadded(padded)
+    if (twice := int((bare.is_in(keys.implode()) | bare.is_duplicated()).sum())) >= MANY_LOOKALIKES:
+        raise InputError(
+            f'The ties spell {twice:,} keys in two ways, with and without zeros in front or a ".0" behind, '
+            "so those persons would count twice.",
+            "save the keys as text, the same letter for letter in every file and column.",
+        )
+
+
 def refuse_repeated(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:
     """Refuse if two rows have one `KEY`."""
     keys = rows[KEY].drop_nulls()
@@ -70,6 +92,8 @@ def rows_of(wanted: pl.Series, keys: pl.Series) -> pl.Series:
 def link(wanted: pl.Series, keys: pl.Series, between: str, *, may_match_nobody: bool = False) -> pl.Series:
     """Return `rows_of`, but refuse a join that matches nobody or that loses persons to their spelling."""
     rows = rows_of(wanted, keys)
+    if may_match_nobody and rows.null_count() == len(rows):
+        return rows
     lost = wanted.filter(rows.is_null()).drop_nulls()
     if len(lost):
         unused = keys.filter(~keys.is_in(wanted.implode()))
@@ -79,7 +103,7 @@ def link(wanted: pl.Series, keys: pl.Series, between: str, *, may_match_nobody: 
                 'a ".0" behind, or capitals. A spreadsheet does this.',
                 "save the key column as text in both, so that the keys are the same letter for letter.",
             )
-    if rows.null_count() == len(rows) and not may_match_nobody:
+    if rows.null_count() == len(rows):
         raise InputError(f"{between} have no key in common.", "check which columns hold the person keys.")
     return rows
 
@@ -111,7 +135,11 @@ def respelled_regions(written: pl.Series, codes: pl.Series) -> pl.Series:
 
 
 def _loosely(keys: pl.Series) -> pl.Series:
-    return as_labels(keys).str.to_lowercase().str.replace_all(r"(^|\|)0+(\d)", "${1}${2}")
+    return _unpadded(keys).str.to_lowercase()
+
+
+def _unpadded(keys: pl.Series) -> pl.Series:
+    return as_labels(keys).str.replace_all(r"(^|\|)0+(\d)", "${1}${2}")
 
 
 def _key_part(column: pl.Series, origin: Path | str) -> pl.Series:

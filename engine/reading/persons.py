@@ -1,6 +1,7 @@
 """A table of persons or of regions: its files joined, its columns typed, derived and filtered."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from engine.reading.columns import Cells, Code, categories, numbers, without
 from engine.reading.files import ROW, TableFile, open_table
 from engine.reading.keys import (
     KEY,
+    WRITTEN_GAPS,
     as_labels,
     keys_of,
     link,
@@ -52,6 +54,13 @@ class Persons:
     codes: dict[str, pl.Series]
     dropped: pl.Series
     """The keys of the rows that `where` took out."""
+
+    def without(self, keys: pl.Series) -> "Persons":
+        kept = ~self.keys.is_in(keys.implode())
+        variables, codes = (
+            {n: c.filter(kept) for n, c in part.items()} for part in (self.variables, self.codes)
+        )
+        return Persons(self.keys.filter(kept), variables, codes, pl.concat([self.dropped, keys]))
 
 
 class PersonTable:
@@ -147,7 +156,16 @@ class PersonTable:
         return categories(cells, self._declared(self.recipe.levels, name) or ())
 
     def _labels(self, cells: Cells) -> pl.Series:
-        levels = self._declared(self.recipe.levels, cells.values.name)
+        name = cells.values.name
+        if not (self.recipe.of_regions or self._is_coded(name)) and cells.values.dtype == pl.String:
+            for gap in (gap for gap in WRITTEN_GAPS if gap in cells.values):
+                raise cells.refuse(
+                    (cells.values == gap).fill_null(False),
+                    f'"{gap}", which may mean no answer',
+                    f'declare missing = {{ {name} = ["{gap}"] }}, or keep it as a code with categorical ='
+                    f' ["{name}"].',
+                )
+        levels = self._declared(self.recipe.levels, name)
         return categories(cells, levels) if levels else as_labels(cells.values)
 
     def _evaluate(
@@ -158,21 +176,23 @@ class PersonTable:
         cells: Mapping[str, Cells],
         codes: Sequence[str],
     ) -> pl.Series:
-        """In a formula, codes that are all numbers are numbers, so that `education >= 31` works."""
+        """Text that is all numbers is tried as numbers, so that `education >= 31` works, and then as text."""
+        written = [cells[name] for name in dict.fromkeys(formula.meta.root_names())]
         operands = []
-        for name in dict.fromkeys(formula.meta.root_names()):
-            parsed = numbers(cells[name], insist=not self._is_coded(name, codes))
-            operands.append(cells[name].values if parsed is None else parsed)
-        try:
-            return rows.with_columns(operands).with_columns(formula.alias(KEY))[KEY]
-        except pl.exceptions.PolarsError:  # its message quotes cells
-            kinds = ", ".join(
-                f"{c.name} is {'a number' if c.dtype.is_numeric() else 'text'}" for c in operands
-            )
-            raise InputError(
-                f"{self.recipe.section}.{setting} cannot be computed ({kinds}).",
-                "compute with numbers only, and compare text with text in single quotes.",
-            ) from None
+        for column in written:
+            insist, is_text = not self._is_coded(column.values.name, codes), column.values.dtype == pl.String
+            parsed = numbers(column, insist=insist, padded=True) if is_text else None
+            operands.append(column.values if parsed is None else parsed)
+        for attempt in (operands, [column.values for column in written]):
+            with suppress(pl.exceptions.PolarsError):  # its message quotes cells
+                return rows.with_columns(attempt).with_columns(formula.alias(KEY))[KEY]
+        kinds = ", ".join(
+            f"{c.name} is {'text' if c.dtype == pl.String else c.dtype.base_type()}" for c in operands
+        )
+        raise InputError(
+            f"{self.recipe.section}.{setting} cannot be computed ({kinds}).",
+            "compute with numbers only, and compare text with text in single quotes.",
+        )
 
     def _is_coded(self, name: str, codes: Collection[str] = ()) -> bool:
         return any(

@@ -8,7 +8,7 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.progress import Progress, silent
-from engine.reading.files import open_table
+from engine.reading.files import folded, open_table
 from engine.reading.keys import keys_of, refuse_empty
 from engine.reading.text import UNPACKERS
 
@@ -30,6 +30,7 @@ class TieColumns:
     source: Sequence[str] = ("source",)
     target: Sequence[str] = ("target",)
     relation: str | None = None
+    """None for a usual name if there is one; empty for no column."""
 
 
 def relation_named_after(path: Path) -> str:
@@ -55,7 +56,17 @@ class TieFiles:
                 f"{setting}source and {setting}target do not name the two ends of a tie.",
                 "name different columns, and equally many, for the two.",
             )
-        relations = [columns.relation] if columns.relation else USUAL_RELATION_COLUMNS
+        if columns.relation and folded(columns.relation) in map(folded, (*columns.source, *columns.target)):
+            raise InputError(
+                f"{setting}relation names a column of persons' keys.", "name the column of tie types."
+            )
+        relations = (
+            [columns.relation]
+            if columns.relation
+            else USUAL_RELATION_COLUMNS
+            if columns.relation is None
+            else ()
+        )
         self._files = []
         for path in paths:
             file = open_table(path, [*columns.source, *columns.target, *relations])

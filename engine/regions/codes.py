@@ -32,7 +32,8 @@ class RegionCodes:
     def numbers(self, written: pl.Series, origin: str, *, named_from: int = 1) -> pl.Series:
         """Return each code's region; null for an empty or ignored one. An unknown code is refused.
 
-        The refusal names only codes in `named_from` rows or more, for a rare one may point at a person.
+        The refusal names only codes in `named_from` rows or more, for a rare one may point at a person,
+        and none if most are unknown, for then the column may hold persons' keys.
         """
         labels = self.spellings(written).alias("code")
         meanings: dict[str, int | None] = dict.fromkeys(self.ignored)
@@ -40,7 +41,7 @@ class RegionCodes:
         meanings |= {old: meanings[new] for old, new in self.merged.items() if new in meanings}
         found = labels.drop_nulls().value_counts().sort("code")
         if (unknown := found.filter(~pl.col("code").is_in(list(meanings)))).height:
-            named = unknown.filter(pl.col("count") >= named_from)["code"]
+            named = unknown.filter(pl.col("count") >= named_from, 2 * unknown.height <= found.height)["code"]
             raise InputError(
                 f"{origin}: {unknown.height:,} region code{'s' if unknown.height > 1 else ''}, in "
                 f"{unknown['count'].sum():,} rows, not in the table of regions"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sessions.curves import Curves
-from sessions.findings.outcomes import headline_verdicts, outcome_findings
+from sessions.findings.outcomes import ADDED, headline_verdicts, outcome_findings
 from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS, decay_findings
 from sessions.stages.prediction import DIMENSION
 from sessions.tables import Row, Tables
@@ -81,7 +81,9 @@ def _verdict(rows: Sequence[Row], tables: Tables) -> str:
     if not headline_verdicts(tables, name):
         return "The verdict comes when every model is scored."
     sentences = list(outcome_findings(tables, tables.rows("outcomes", outcome=name)[0]))
-    return next((sentence for sentence in sentences if sentence.startswith("Embeddings")), sentences[0])
+    return next(
+        (sentence for sentence in sentences if sentence.startswith((ADDED, "Embeddings alone"))), sentences[0]
+    )
 
 
 def _importance(rows: Sequence[Row], _: Tables) -> str:
@@ -97,7 +99,7 @@ def _similarity(rows: Sequence[Row], _: Tables) -> str:
     if r["count"] is None:
         return f"The networks cannot be compared: {rows[0]['reason']}."
     net = "" if r["dsci"] is None else f", and {r['dsci']:.2f} net of size and distance"
-    return f"The networks' counts of ties correlate {r['count']:.2f}{net}."
+    return f"The networks' log counts of ties correlate {r['count']:.2f}{net}."
 
 
 def _by_distance(rows: Sequence[Row], _: Tables) -> str:

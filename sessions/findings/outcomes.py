@@ -4,22 +4,26 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from engine.errors import listed
 from sessions.stages.prediction import BEST
 from sessions.tables import Row, Tables
 
 METRICS = {"macro_auc": "macro AUC", "weighted_auc": "weighted AUC", "r2": "R2"}
 ESTIMATORS = {"linear": "linear", "knn": "kNN", "xgb": "XGBoost"}
-TOP_PREDICTORS = 3
+TOP_PREDICTORS, MOST_CLASSES_NAMED = 3, 6
+SIZEABLE = (0.1, 0.05)
+"""A gain over chance in AUC, and in R2."""
 COMPARED = {
     "better": "score better than",
     "worse": "score worse than",
     "no clear difference": "show no clear difference from",
 }
+ADDED = "As an addition, "
 GAINS = {
-    (True, True): "Embeddings beat the covariates, and also {}.",
-    (True, False): "Embeddings beat the covariates, but not {}: the gain may be only where people live.",
-    (False, True): "Embeddings do not beat the covariates, though they beat {}.",
-    (False, False): "Embeddings beat neither the covariates nor {}.",
+    (True, True): "embeddings beat the covariates, and also {}.",
+    (True, False): "embeddings beat the covariates, but not {}: the gain may be only where people live.",
+    (False, True): "embeddings do not beat the covariates, though they beat {}.",
+    (False, False): "embeddings beat neither the covariates nor {}.",
 }
 """By whether they beat the covariates, and the covariates with the region."""
 
@@ -58,6 +62,10 @@ def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
     else:
         if alone:
             yield f"There is nothing to explain: the embeddings predict {_against_chance(alone)}."
+            if alone["upper"] > SIZEABLE[alone["metric"] == "r2"]:
+                yield (
+                    "That interval is wide: with so few persons or folds, a sizeable effect could be missed."
+                )
         if covariates:
             yield f"The covariates predict {_against_chance(covariates)}."
     if verdicts and not has_nothing_to_explain(tables, name):
@@ -79,10 +87,11 @@ def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[st
     place = verdicts.get(("embeddings_covariates" if plain else "embeddings", "covariates_region"))
     baseline = f"{'covariates with ' if plain else ''}the {outcome['region']}"
     if plain and place:
-        yield GAINS[_wins(plain), _wins(place)].format(baseline)
+        yield ADDED + GAINS[_wins(plain), _wins(place)].format(baseline)
     elif only := plain or place:
         rival = "the covariates" if plain else baseline
-        yield f"Embeddings {'beat' if _wins(only) else 'do not beat'} {rival}."
+        verb = "beat" if _wins(only) else "do not beat"
+        yield f"{ADDED}embeddings {verb} {rival}." if plain else f"Embeddings alone {verb} {rival}."
     subject = "Embeddings with covariates" if plain else "Embeddings"
     for row, other in ((plain, "the covariates alone"), (place, baseline)):
         if row:
@@ -140,7 +149,7 @@ def _ends(utility: pl.DataFrame, meaning: str) -> Iterator[str]:
     ranked = sorted((row for row in utility.to_dicts() if row["ties"]), key=lambda row: -row["mean"])
     if len(ranked) > 1:
         most, least = (
-            f'"{row["label"]}" ({row["mean"] * 1000:+.2f}, over {row["ties"]:,} ties)'
+            f'"{row["label"]}" ({row["mean"] * 1000:+.3g}, over {row["ties"]:,} ties)'
             for row in (ranked[0], ranked[-1])
         )
         yield (
@@ -150,17 +159,32 @@ def _ends(utility: pl.DataFrame, meaning: str) -> Iterator[str]:
 
 
 def _basis(tables: Tables, outcome: Row) -> Iterator[str]:
-    first = tables.about("linkage", outcome=outcome["outcome"]).row(0, named=True)
-    households = (
-        f"in {outcome['households']:,} households, which the folds keep whole"
-        if outcome["households"]
-        else "whose households are not known: if housemates answer alike, the scores are too high"
+    name, persons, alone = outcome["outcome"], outcome["persons"], outcome["without_household"]
+    first, classes = tables.rows("linkage", outcome=name)[0], tables.rows("classes", outcome=name)
+    among = (
+        f" The classes are {listed((row['class'] for row in classes), MOST_CLASSES_NAMED)}."
+        if classes
+        else ""
     )
-    yield (
-        f"This rests on {outcome['persons']:,} of the {first['persons']:,} persons {first['stage']}, "
-        f"{households}."
-    )
-    for row in tables.rows("coverage", outcome=outcome["outcome"]):
-        if 0 < row["with_ties"] < row["persons"]:
-            without = row["persons"] - row["with_ties"]
-            yield f"Of those, {without:,} without a tie in {row['network']} are kept, with no embedding."
+    yield f"This rests on {persons:,} of the {first['persons']:,} persons {first['stage']}.{among}"
+    if outcome["households"]:
+        yield f"The folds keep their {outcome['households']:,} households whole."
+    if alone:
+        whose = "Their households are" if alone == persons else f"For {alone:,} of them the household is"
+        yield f"{whose} not known: if housemates answer alike, the scores are too high."
+    with_ties = set()
+    for row in tables.rows("coverage", outcome=name):
+        with_ties.add(row["with_ties"])
+        if not row["with_ties"]:
+            yield f"None of them is in {row['network']}, so it is not used for {name}."
+        elif without := persons - row["with_ties"]:
+            yield f"{without:,} of them have no tie in {row['network']}; they are kept, with no embedding."
+    fewer = [
+        row for row in tables.rows("embedding_coverage", outcome=name) if row["with_vector"] not in with_ties
+    ]
+    if fewer:
+        least = min(fewer, key=lambda row: row["with_vector"])
+        yield (
+            f"Take care: an embedding of some layers reaches fewer of them, and only {least['with_vector']:,}"
+            f" have a vector in {least['embedding']}."
+        )

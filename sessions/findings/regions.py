@@ -7,7 +7,7 @@ from sessions.findings.outcomes import explains_something, higher
 from sessions.tables import Row, Tables
 
 WEIGHTINGS = {"count": "Count", "sci": "SCI", "dsci": "DSCI"}
-MOST_NAMED = 8
+MOST_NAMED, SMALLEST_M, FEWEST_BINS = 8, 2000, 10
 UNSURE_BELOW = 0.8
 """A region whose agreement is lower lies on an uncertain border."""
 SAME_EXPONENT_WITHIN = 0.05
@@ -24,15 +24,26 @@ def region_findings(tables: Tables) -> Iterator[str]:
     placed = tables.rows("region_networks")
     for row in placed:
         if row["without_region"]:
-            yield f"{row['without_region']:,.0f} ties of {row['network']} are left out: an end has no region."
+            yield (
+                f"{row['without_region']:,.0f} ties of {row['network']} are left out: an end is in no region"
+                " that is used."
+            )
+        if any(other["layers_left_out"] for other in placed):
+            yield f"Of {row['network']}, " + (
+                f"only {row['layers']} is used." if row["layers_left_out"] else "all ties are used."
+            )
         if row["combined"] == "sum":
             yield f"The layers of {row['network']} are added up, so a tie in two layers counts twice."
     for row in tables.rows("networks") if placed else ():
         if row["network"] not in {other["network"] for other in placed}:
             yield f"{row['network']} is not compared: its persons have no region."
     planar = [row for row in tables.rows("regions", in_degrees=False) if None not in (row["x"], row["y"])]
-    if planar and all(abs(row["x"]) <= 180 and abs(row["y"]) <= 90 for row in planar):
-        yield "Take care: x and y are taken as metres, but look like degrees, which go under lon and lat."
+    if planar and all(
+        max(r[axis] for r in planar) - min(r[axis] for r in planar) < SMALLEST_M for axis in "xy"
+    ):
+        yield (
+            "Take care: x and y are taken as metres, but look like kilometres, or like degrees (lon and lat)."
+        )
     yield from _strength(tables)
 
 
@@ -99,6 +110,7 @@ def decay_findings(tables: Tables) -> Iterator[str]:
             [value for value in (r["exponent"], r["exponent_at_most"]) if value is not None] for r in known
         ]
         farthest = len(known) > 1 and min(ranges[0]) > max(map(max, ranges[1:])) + SAME_EXPONENT_WITHIN
+        farthest = farthest and all(row["exponent"] < 0 and row["bins"] >= FEWEST_BINS for row in known)
         reach = (
             f": {known[0]['network']} reaches {'farther' if len(known) == 2 else 'farthest'}"
             if farthest
@@ -116,6 +128,8 @@ def _exponent(row: Row) -> str:
 
 def community_findings(tables: Tables) -> Iterator[str]:
     ami = [row for row in tables.rows("ami") if row["weighting"] in WEIGHTINGS and row["ami"] is not None]
+    if len({row["parent"] for row in tables.rows("regions")} - {None}) < 2:  # one parent is no partition
+        ami = [row for row in ami if row["weighting_b"]]
     for network, group in groupby(tables.rows("consensus"), lambda row: row["network"]):
         rows = list(group)
         counts = [
@@ -135,8 +149,10 @@ def community_findings(tables: Tables) -> Iterator[str]:
     for (a, b), group in groupby(
         sorted(ami, key=lambda row: (row["b"], row["a"])), lambda row: (row["a"], row["b"])
     ):
-        values = _named([f"{row['ami']:.2f} by {WEIGHTINGS[row['weighting']]}" for row in group])
-        yield f"The communities of {a} match those of {b} with AMI {values}."
+        rows = list(group)
+        values = _named([f"{row['ami']:.2f} by {WEIGHTINGS[row['weighting']]}" for row in rows])
+        fewest = min(row["regions"] for row in rows)
+        yield f"The communities of {a} match those of {b} with AMI {values}, over {fewest:,} regions."
     if ami:
         yield "An AMI of 1 means the same partition, and 0 no more alike than by chance."
 

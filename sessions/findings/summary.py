@@ -24,8 +24,8 @@ def _networks(tables: Tables) -> Iterator[str]:
         yield f"{row['network']} has {row['persons']:,} persons{alone} and {row['ties']:,} ties."
         if row["unlisted"]:
             yield (
-                f"{row['unlisted']:,} persons in its ties are not in the table of persons: they stay in the "
-                "network, but not in results by attribute."
+                f"{row['unlisted']:,} persons in its ties are not in the table of persons, or not kept by its"
+                " where: they stay in the network, but not in results by attribute or region."
             )
 
 

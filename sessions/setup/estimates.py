@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
+from engine.progress import Progress, silent
 from sessions.digests import InputDigests
 from sessions.planning import make_plan
 from sessions.sections import Embeddings, StudyFile
@@ -53,7 +54,7 @@ class Estimate:
 class _Unread(InputDigests):
     """Planning a draft must not wait for the digest of a file of a hundred gigabytes."""
 
-    def of(self, file: Path) -> str:
+    def of(self, file: Path, progress: Progress = silent) -> str:
         return ""
 
 

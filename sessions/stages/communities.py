@@ -9,7 +9,8 @@ import polars as pl
 from sessions.presets import PRESETS
 from sessions.sections import StudyFile
 from sessions.stages.connectivity import NO_CENTROIDS, WEIGHTINGS, Weighted
-from sessions.stages.regions import NAMES, PARENTS, POPULATION
+from sessions.stages.region_table import NAMES, PARENTS
+from sessions.stages.regions import POPULATION
 from sessions.steps import Job, Output, Plan, Step, task
 
 PARTITION = "partition.parquet"

@@ -10,7 +10,8 @@ import polars as pl
 from engine.errors import InputError, choose_from
 from engine.regions.codes import COMBINED
 from sessions.sections import StudyFile
-from sessions.stages.regions import ABSENT, CENTROIDS, COUNTS, NAMES, POPULATION, Placed
+from sessions.stages.region_table import CENTROIDS, NAMES
+from sessions.stages.regions import ABSENT, COUNTS, POPULATION, Placed
 from sessions.steps import FACTS, Job, Output, Plan, Step, table_file, task
 
 if TYPE_CHECKING:

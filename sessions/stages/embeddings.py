@@ -58,6 +58,7 @@ EMBED = {
 @task("dine", version=1, libraries=["torch"], tables=["dine"])
 def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
     import numpy as np
+
     from engine.embedding.dine import dine
 
     vectors = np.load(embedding.path(VECTORS), mmap_mode="r")
@@ -78,13 +79,13 @@ def plan_embeddings(
     plan: Plan, study: StudyFile, networks: Sequence[Network], outcomes: Sequence[Outcome]
 ) -> list[Embedding]:
     linked = [network for network in networks if any(outcome.links_to(network) for outcome in outcomes)]
-    if networks and outcomes and not linked:
+    if any(outcome.links for outcome in outcomes) and not linked:
         raise InputError(
             "No respondent has a tie in any network.", "check which columns hold the person keys."
         )
     by_name = {network.name: network for network in networks}
     cells: dict[tuple[str, tuple[str, ...], DeepWalk], None] = {}
-    for written in study.embeddings or ([sections.Embeddings()] if outcomes else []):
+    for written in study.embeddings or ([sections.Embeddings()] if linked else []):
         names = written.networks or [network.name for network in linked or networks]
         layer_sets = [tuple(sorted(layers)) for layers in written.layers or [[]]]
         grid = grid_of(written, PRESETS[study.preset].deepwalk)

@@ -191,6 +191,8 @@ def check_people(study: StudyFile) -> None:
                     raise InputError(
                         f'There is no column "{column}" in {files} ({setting}).', choose_from(column, known)
                     )
+                if study.persons and study.survey and tables[0].has(column):
+                    _refuse_bypassed(study.persons, study.survey, column, setting)
             for section in (study.persons, study.survey):
                 if section:
                     _refuse_keys(section, columns, setting)
@@ -212,6 +214,20 @@ def _checked_persons(persons: sections.Persons, section: str, expected: Sequence
     _refuse_keys(persons, persons.attributes, f"{section}.attributes")
     _refuse_keys(persons, [persons.region] if persons.region else [], f"{section}.region")
     return table
+
+
+def _refuse_bypassed(persons: sections.Persons, survey: sections.Survey, column: str, setting: str) -> None:
+    """The survey's column is the one used, so what is declared for the persons' would do nothing."""
+
+    def declares(table: sections.Table) -> bool:
+        return folded(column) in map(folded, (*table.missing, *table.levels, *table.categorical))
+
+    if declares(persons) and not declares(survey):
+        raise InputError(
+            f'{setting}: "{column}" is read from the survey, but its codes are declared only under'
+            " [persons].",
+            "declare them under [survey] too, or give the persons' column another name with derive.",
+        )
 
 
 def _refuse_keys(table: sections.Persons | sections.Survey, columns: Sequence[str], setting: str) -> None:

@@ -110,13 +110,15 @@ class Predictions:
     scored: list[Scored]
 
 
-@task("predict", version=1)
+@task("predict", version=1, tables=["embedding_coverage"])
 def extract_vectors(job: Job, *, embedding: Output, link: Output) -> None:
     """Store the respondents' rows alone; one who is not in the network gets missing values."""
     import numpy as np
 
     rows = np.load(link.path(ROWS))
     vectors = np.where(rows[:, None] >= 0, np.load(embedding.path(VECTORS), mmap_mode="r")[rows], np.nan)
+    with_vector = np.count_nonzero(~np.isnan(vectors[:, 0]))
+    job.table("embedding_coverage", pl.DataFrame({"persons": [len(rows)], "with_vector": [with_vector]}))
     job.save(EXTRACT, pl.DataFrame({f"{DIMENSION}{at}": column for at, column in enumerate(vectors.T)}))
 
 
@@ -204,7 +206,8 @@ def plan_predictions(
         link = outcome.links[embedding.network.name].output(ROWS)
         for dine, source in ((False, embedding.raw), (True, embedding.dine)):
             name = f"extract {outcome.name}: {embedding.name}{' with DINE' if dine else ''}"
-            extract = plan.add(name, extract_vectors(embedding=source.output(VECTORS), link=link))
+            labels = None if dine else {"outcome": outcome.name, "embedding": embedding.name}
+            extract = plan.add(name, extract_vectors(embedding=source.output(VECTORS), link=link), labels)
             add("embeddings", extract, embedding.name, dine)
             if outcome.written.covariates:
                 add("embeddings_covariates", extract, embedding.name, dine)

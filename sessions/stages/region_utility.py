@@ -13,7 +13,8 @@ from sessions.stages.embeddings import VECTORS
 from sessions.stages.explanation import Explained
 from sessions.stages.networks import TIES
 from sessions.stages.people import KEYS, variable_file
-from sessions.stages.regions import COUNTS, GAMMA, HOMES, NAMES, Placed, homes_in
+from sessions.stages.region_table import NAMES
+from sessions.stages.regions import COUNTS, GAMMA, HOMES, Placed, homes_in
 from sessions.steps import Call, Job, Labels, Output, Plan, Step, table_file, task
 
 if TYPE_CHECKING:

@@ -1,44 +1,29 @@
-"""The table of regions, and each network as counts between them."""
+"""Each network as counts between regions: ties aggregated, or flows read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.keys import as_labels, rows_of
-from engine.reading.persons import PersonTable, Recipe
-from engine.regions.codes import COMBINED, MOST_REGIONS, RegionCodes, read_merges
+from engine.reading.keys import rows_of
+from engine.regions.codes import COMBINED, RegionCodes
 from engine.regions.flow_table import FlowTable
 from sessions import sections
 from sessions.sections import StudyFile
 from sessions.stages.networks import TIES, Layers, Network, layers_of
-from sessions.stages.people import KEYS, codes_file, recipe_of, variable_file
-from sessions.steps import FACTS, Job, Output, Plan, Step, task
+from sessions.stages.people import KEYS, codes_file, variable_file
+from sessions.stages.region_table import CODES
+from sessions.steps import Job, Output, Plan, Step, task
 
 if TYPE_CHECKING:
     from engine.arrays import Floats, PersonIds
 
-NAMES, CENTROIDS, PARENTS, CODES = "names.parquet", "centroids.parquet", "parents.parquet", FACTS
 HOMES, POPULATION = "homes.npy", "population.npy"
 COUNTS, ABSENT, GAMMA = "counts.npy", "absent.npy", "gamma.npy"
 MOST_CELLS = 250_000_000
 NAMED_FROM_PERSONS = 10
-
-
-@dataclass(frozen=True)
-class Geography:
-    """The columns of the table of regions, by their role."""
-
-    name: str | None
-    parent: str | None
-    east: str | None
-    north: str | None
-    in_degrees: bool
-    outcome: str | None
-    statistics: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -49,67 +34,6 @@ class Placed:
     step: Step
     homes: Step | None = None
     """For a network of ties: the step that gives the region of each row in its table of persons."""
-
-
-@task("network", version=1, libraries=["polars"], tables=["regions", "region_shapes"])
-def read_regions(
-    job: Job,
-    *,
-    recipe: Recipe,
-    geography: Geography,
-    shapes: Path | None,
-    shape_id: str | None,
-    merges: Path | None,
-    ignore: Sequence[str],
-) -> None:
-    from engine.regions.shapes import read_shapes
-
-    path, in_degrees = recipe.sources[0].path, geography.in_degrees
-    labels = [column for column in (geography.name, geography.parent) if column]
-    numbers = [column for column in (geography.east, geography.north, *geography.statistics) if column]
-    read = PersonTable(recipe, [*labels, *numbers]).read(numbers, labels)
-    codes = read.keys.alias("region")
-    if len(codes) > MOST_REGIONS:
-        raise InputError(
-            f"{path} has {len(codes):,} regions; the limit is {MOST_REGIONS:,}.",
-            "use larger regions, or keep a part of the country with regions.where.",
-        )
-    for column, values in read.variables.items():
-        if not values.dtype.is_numeric():
-            raise InputError(f'regions: column "{column}" holds text or codes.', "name a column of numbers.")
-        job.save(variable_file(column), values.to_frame())
-
-    nothing = pl.repeat(None, len(codes), dtype=pl.Float64, eager=True)
-    centroids = pl.DataFrame({"x": nothing, "y": nothing})
-    if shapes:
-        drawn = read_shapes(shapes, codes, shape_id)
-        job.table("region_shapes", drawn.outlines)
-    if geography.east and geography.north:
-        centroids = pl.DataFrame({"x": read.variables[geography.east], "y": read.variables[geography.north]})
-        if in_degrees and centroids.filter((pl.col("x").abs() > 360) | (pl.col("y").abs() > 90)).height:
-            raise InputError(
-                "regions.lat and regions.lon are not degrees.", "name columns in metres as x and y."
-            )
-    elif shapes:
-        places = rows_of(codes, drawn.centroids["region"])
-        centroids, in_degrees = drawn.centroids.select(pl.col("x", "y").gather(places)), drawn.in_degrees
-
-    names = codes.to_frame().with_columns(
-        name=read.codes[geography.name].cast(pl.String) if geography.name else codes
-    )
-    names = names.with_columns(pl.col("name").fill_null(pl.col("region")))
-    parents = (read.codes[geography.parent] if geography.parent else nothing).cast(pl.String).alias("parent")
-    job.save(NAMES, names)
-    job.save(PARENTS, parents.to_frame())
-    job.save(CENTROIDS, centroids := centroids.with_columns(in_degrees=in_degrees))
-    ignored = [*as_labels(pl.Series(ignore, dtype=pl.String)), *read.dropped]
-    job.facts(**asdict(RegionCodes(codes.to_list(), read_merges(merges, codes) if merges else {}, ignored)))
-    outcome = read.variables[geography.outcome] if geography.outcome else nothing
-    named = {
-        "outcome_column": pl.lit(geography.outcome, pl.String),
-        "parent_column": pl.lit(geography.parent, pl.String),
-    }
-    job.table("regions", names.with_columns(parents, *centroids, outcome_value=outcome, **named))
 
 
 @task("network", version=1)
@@ -165,10 +89,12 @@ def aggregate_ties(
         network, homes_in(ties, persons, homes), relations, counts, jobs=job.cores, progress=job.progress
     )
     placed = counts[0].sum() / 2
-    _finish(job, counts, population, list(members), apart, "union", network.ties_with(relations[0]) - placed)
+    _finish(
+        job, counts, population, list(members), kept, apart, "union", network.ties_with(relations[0]) - placed
+    )
 
 
-@task("regions", version=1, libraries=["polars"], tables=["region_networks"])
+@task("network", version=1, libraries=["polars"], tables=["region_networks"])
 def read_flows(
     job: Job,
     *,
@@ -205,7 +131,14 @@ def read_flows(
     if table.utility:
         np.save(job.folder / GAMMA, flows.utility(summed))
     _finish(
-        job, counts, people, layers, apart, "sum" if len(summed) > 1 else "as given", flows.left_out(summed)
+        job,
+        counts,
+        people,
+        layers,
+        kept,
+        apart,
+        "sum" if len(summed) > 1 else "as given",
+        flows.left_out(summed),
     )
 
 
@@ -231,6 +164,7 @@ def _finish(
     counts: "Floats",
     population: "Floats",
     offered: Sequence[str],
+    kept: Sequence[str],
     apart: Sequence[str],
     combined: str,
     left_out: float,
@@ -241,7 +175,8 @@ def _finish(
     job.facts(layers=[COMBINED, *apart], offered=offered)
     between = np.triu(counts[0], 1)
     summary = {
-        "layers": " + ".join(apart) or None,
+        "layers": " + ".join(kept) or None,
+        "layers_left_out": len(offered) - len(kept),
         "combined": combined,
         "persons": population.sum(),
         "regions": np.count_nonzero(population),
@@ -252,51 +187,14 @@ def _finish(
     job.table("region_networks", pl.DataFrame([summary], schema_overrides={"layers": pl.String}))
 
 
-def _geography(study: StudyFile, written: sections.Regions) -> Geography:
-    populations = [flows.population for flows in study.flow_networks.values()]
-    statistics = {*written.variables, *written.controls, *populations, *filter(None, [written.outcome])}
-    east, north = written.x or written.lon, written.y or written.lat
-    return Geography(
-        written.name, written.parent, east, north, bool(written.lat), written.outcome, sorted(statistics)
-    )
-
-
 def _flow_table(name: str, flows: sections.Flows) -> FlowTable:
     columns = flows.source, flows.target, flows.count, flows.layer, flows.utility
     return FlowTable(f"networks.{name}", flows.flows, *columns, flows.directed)
 
 
-def check_regions(study: StudyFile) -> None:
-    """Refuse, from the headers alone, a column that is not there."""
-    if not (written := study.regions):
-        return
-    keys = ("name", "parent", "x", "y", "lat", "lon", "outcome")
-    wanted = [(f"regions.{key}", getattr(written, key)) for key in keys if getattr(written, key)]
-    wanted += [
-        (f"regions.{key}", column) for key in ("variables", "controls") for column in getattr(written, key)
-    ]
-    wanted += [
-        (f"networks.{name}.population", flows.population) for name, flows in study.flow_networks.items()
-    ]
-    table = PersonTable(recipe_of(written, "regions"), [column for _, column in wanted])
-    for setting, column in wanted:
-        table.require(column, setting)
+def check_flows(study: StudyFile) -> None:
     for name, flows in study.flow_networks.items():
         _flow_table(name, flows).open()
-
-
-def plan_region_table(plan: Plan, study: StudyFile) -> Step | None:
-    if not (written := study.regions):
-        return None
-    call = read_regions(
-        recipe=recipe_of(written, "regions"),
-        geography=_geography(study, written),
-        shapes=written.shapes,
-        shape_id=written.shape_id,
-        merges=written.merges,
-        ignore=written.ignore,
-    )
-    return plan.add("read regions", call, {})
 
 
 def plan_homes(

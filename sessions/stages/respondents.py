@@ -53,11 +53,16 @@ class Outcome:
 
     def links_to(self, network: Network) -> bool:
         """A network counts as linked until its step has found nobody."""
-        step = self.links[network.name]
-        return not step.result or bool(step.output(FACTS).facts()["with_ties"])
+        step = self.links.get(network.name)
+        return step is not None and (not step.result or bool(step.output(FACTS).facts()["with_ties"]))
 
 
-@task("network", version=1, libraries=["polars", "numpy"], tables=["linkage", "outcomes", "classes"])
+@task(
+    "network",
+    version=1,
+    libraries=["polars", "numpy"],
+    tables=["linkage", "outcomes", "classes", "covariates"],
+)
 def prepare_outcome(
     job: Job, *, question: Question, survey: Output | None, persons: Output | None, in_ties: Output | None
 ) -> None:
@@ -101,6 +106,9 @@ def prepare_outcome(
     job.save(TARGET, values.to_frame("outcome"))
     if question.covariates:
         covariates = pl.DataFrame([rows[name] for name in question.covariates])
+        job.table(
+            "covariates", pl.DataFrame(map(_described, covariates), schema_overrides={"levels": pl.Int64})
+        )
         job.save(COVARIATES, covariates.with_columns(pl.col(pl.Enum).cast(pl.String)))
     if _REGION in rows.columns:
         job.save(REGION, rows.select(pl.col(_REGION).cast(pl.String).alias(question.region or "")))
@@ -108,17 +116,28 @@ def prepare_outcome(
     np.save(job.folder / GROUPS, groups)
     job.facts(focus=focus)
     job.table("linkage", pl.DataFrame({"stage": counts.keys(), "persons": counts.values()}))
+    homes = rows.get_column(_HOUSEHOLD, default=pl.repeat(None, rows.height, eager=True))
     summary = {
         "column": question.column,
         "kind": "number" if question.is_number else "class",
         "focus": pl.Series([focus], dtype=pl.String),
         "persons": rows.height,
-        "households": pl.Series(
-            [int(groups.max()) + 1 if _HOUSEHOLD in rows.columns else None], dtype=pl.Int64
-        ),
+        "households": homes.drop_nulls().n_unique(),
+        "without_household": homes.null_count(),
         "region": pl.Series([question.region], dtype=pl.String),
     }
     job.table("outcomes", pl.DataFrame(summary))
+
+
+def _described(covariate: pl.Series) -> dict[str, object]:
+    is_number = covariate.dtype.is_numeric()
+    return {
+        "covariate": covariate.name,
+        "kind": "number" if is_number else "category",
+        "levels": None if is_number else covariate.drop_nulls().n_unique(),
+        "persons": covariate.count(),
+        "missing": covariate.null_count(),
+    }
 
 
 def target_of(values: pl.Series, metric: str | None = None) -> "Target":
@@ -228,7 +247,9 @@ def _household_column(study: StudyFile) -> str | None:
 
 
 def _needs_ties(study: StudyFile) -> bool:
-    return bool(study.tie_networks) and not (study.persons and _household_column(study))
+    return any(network.link for network in study.tie_networks.values()) and not (
+        study.persons and _household_column(study)
+    )
 
 
 def plan_early_outcomes(plan: Plan, study: StudyFile, people: People) -> None:
@@ -241,20 +262,20 @@ def plan_early_outcomes(plan: Plan, study: StudyFile, people: People) -> None:
 
 
 def plan_outcomes(plan: Plan, study: StudyFile, people: People, networks: Sequence[Network]) -> list[Outcome]:
-    in_ties = None
+    in_ties, linkable = None, [network for network in networks if network.written.link]
     if study.outcomes and _needs_ties(study):
-        ties = [network.imported.output(*TIES, KEYS) for network in networks]
+        ties = [network.imported.output(*TIES, KEYS) for network in linkable]
         in_ties = plan.add("find households", find_households(networks=ties))
     outcomes = []
     for name, written in study.outcomes.items():
         respondents = plan.add(f"prepare {name}", _call(study, name, people, in_ties), {"outcome": name})
         outcome = Outcome(name, written, respondents, bool(study.persons and study.persons.region))
-        for network in networks:
+        for network in linkable:
             call = find_respondents(
                 respondents=respondents.output(KEYS),
                 ties=network.imported.output(KEYS, "indptr.npy"),
                 between=f'The respondents of "{name}" and the ties of "{network.name}"',
-                optional=network.written.persons is not None and len(networks) > 1,
+                optional=network.written.persons is not None and len(linkable) > 1,
             )
             labels = {"outcome": name, "network": network.name}
             outcome.links[network.name] = plan.add(f"link {name} to {network.name}", call, labels)

@@ -123,6 +123,10 @@ def test_components(tmp_path):
     [
         ([("a", "a", "x")], "no row that joins"),
         ([("a", "b", str(n)) for n in range(300)], "256 relation types"),
+        ([(f"{n:04}", str(n + 1), "x") for n in range(40)], "spell 39 keys in two ways"),
+        ([(str(n), f"{n + 1}.0", "x") for n in range(40)], "spell 39 keys in two ways"),
+        ([(str(n), "NA", "x") for n in range(40)], '"NA" in place of'),
+        ([("Total", "40", "x"), *((str(n), "0", "x") for n in range(40))], "a total or a note"),
     ],
 )
 def test_refusals(tmp_path, rows, message):

@@ -211,3 +211,36 @@ def test_damaged_text_gives_rows_or_a_refusal(tmp_path_factory, at, junk, cut):
         assert 1 <= len(read(path, ["place", "share"])["id"]) <= 3 + len(junk)
     except InputError as refusal:
         assert "persons.csv" in refusal.problem  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("cells", "missing", "expected"),
+    [
+        (["9999,99", "30,5"], [9999.99], [None, 30.5]),
+        (["-9.90", "2"], [-9.9], [None, 2]),
+        (["1.234.567", "12.345"], [], [1234567, 12345]),
+        (["12.345", "1.5"], [], [12.345, 1.5]),
+    ],
+)
+def test_numbers_between_semicolons(tmp_path, cells, missing, expected):
+    path = written(tmp_path, f"id;x\na;{cells[0]}\nb;{cells[1]}\n")
+    assert read(path, ["x"], missing={"x": missing})["x"] == expected
+
+
+def test_a_dot_that_may_mark_thousands_is_refused(tmp_path):
+    with pytest.raises(InputError, match="row 3: a dot that may mark decimals or thousands"):
+        read(written(tmp_path, "id;x\na;850\nb;12.345\n"), ["x"])
+
+
+def test_a_row_of_a_survey_in_long_form_is_not_quoted_as_its_header(tmp_path):
+    with pytest.raises(InputError, match='no column "id"') as refusal:
+        read(written(tmp_path, "who,question,answer\nSECRET,vote,PVV\n"), ["vote"])
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_formulas_take_dates_flags_and_codes_with_zeros(tmp_path):
+    columns = {"id": ["a", "b", "c"], "alive": [True, True, False], "code": ["07", "18", "19"]}
+    pl.DataFrame(columns).with_columns(born=pl.date(1990, 5, 1)).write_parquet(tmp_path / "p.parquet")
+    derive = {"year": "EXTRACT(year FROM born)", "first": "SUBSTR(code, 1, 1)"}
+    found = read(tmp_path / "p.parquet", ["year", "first"], derive=derive, where="alive AND code > 6")
+    assert found == {"id": ["a", "b"], "year": [1990, 1990], "first": [0, 1]}

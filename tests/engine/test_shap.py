@@ -116,11 +116,11 @@ def test_deciles_by_hand():
         ("kind=(missing)", 0, 0, None, 20),
     ]
     assert deciles.head(3).rows() == [
-        ("x", 0, 2, -8.5, None, False),
-        ("x", 1, 2, -6.5, 3, False),
-        ("x", 2, 2, -4.5, 4.5, False),
+        ("x", 0, 2, -8.5, None, 0, False),
+        ("x", 1, 2, -6.5, None, 1, False),  # one person's own value
+        ("x", 2, 2, -4.5, 4.5, 2, False),
     ]
-    assert deciles.row(17) == ("kind=a", 7, 2, 1, 0.5, True)
+    assert deciles.row(17) == ("kind=a", 7, 2, 1, 0.5, 2, True)
 
 
 def households_with_vectors(seed, count=100):

@@ -140,3 +140,31 @@ def test_pitfall_8_shap_is_read_for_the_class_in_focus(tmp_path, cli, estimator)
         cli("show", study, "shap_deciles", "--csv").table.filter(feature="f3")["persons"].to_list()
         == [30] * 10
     )
+
+
+def test_codes_declared_for_the_column_that_is_not_used_are_refused(town, cli):
+    edit_table(town.with_name("survey.csv"), age=9999)
+    edit(town, "attributes", "missing = { age = [9999] }\nattributes")
+    assert "declared only under [persons]" in cli("run", town).err
+
+
+def test_na_is_no_class_until_it_is_declared(town, cli):
+    edit_table(town.with_name("survey.csv"), pl.col("vote").fill_null("NA"))
+    assert 'missing = { vote = ["NA"] }' in cli("run", town).err
+    edit(town, '"survey.csv"', '"survey.csv"\ncategorical = "vote"')
+    assert 'The classes are "NA", "no", "yes".' in cli("run", town, "--until", "network").out
+
+
+def test_unknown_households_and_persons_without_a_vector_are_owned_up_to(town, cli):
+    edit_table(town.with_name("persons.csv"), home=pl.when(pl.col("id") < key(300)).then("home"))
+    edit(town, "num_walks = 20", 'num_walks = 20\nlayers = "street"')
+    out = cli("run", town, "--until", "predict").out
+    assert "For 98 of them the household is not known" in out
+    assert "only 124 have a vector in DeepWalk 4 town (street)" in out
+
+
+def test_a_network_can_be_kept_from_linking_and_a_type_column_from_naming_relations(town):
+    edit(town, "[survey]", '[networks.other]\nties = "ties.csv"\nlink = false\nrelation = false\n[survey]')
+    study = prepared(town)
+    assert list(study.table("coverage")["network"]) == ["town"]
+    assert rows(study, "relations", "network", "relation")[-1] == ("other", "ties")

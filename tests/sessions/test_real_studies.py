@@ -10,7 +10,7 @@ def test_karnataka(shared, tmp_path, cli):
     study = shared / "studies" / "karnataka.toml"
     ended = cli("run", study, "--workspace", tmp_path)
     assert ended.status == 0, ended.err
-    assert "Embeddings beat the covariates, but not covariates with the village" in ended.out
+    assert "As an addition, embeddings beat the covariates, but not covariates with the village" in ended.out
     assert "keroricego" in ended.out
     tables = tiescope.open(study, tmp_path).results()
     expected = {

@@ -36,6 +36,7 @@ BEFORE_THE_IMPORT = [
     ),
     ('"ties.csv"', '"ties.csv"\nrelation = "kind"', 'use one of "source", "target", "relation"'),
     ('"ties.csv"', '"ties.csv"\ntarget = "source"', "two ends"),
+    ('"ties.csv"', '"ties.csv"\nrelation = "source"', "column of persons' keys"),
     ('"rowing"] }', '"rowing"], sport = ["rowing"] }', "two layers"),
     ('"home"', '"hom"', 'did you mean "home"?'),
     ('"side", "age"', '"side", "id"', "is a key"),

@@ -129,7 +129,7 @@ def test_a_region_without_people_and_a_person_without_region_are_named_and_count
     results(toy)
     findings = tiescope.open(toy).findings()
     assert "Left out, with no people in online: D." in findings
-    assert "3 ties of register are left out: an end has no region." in findings
+    assert "3 ties of register are left out: an end is in no region that is used." in findings
 
 
 def test_an_unknown_region_is_refused_before_the_import_and_a_rare_one_not_named(toy, cli):
@@ -301,3 +301,30 @@ def test_region_strength_of_an_embedding_equals_a_plain_sum(finished, cli):
     expected = [np.corrcoef(q[:, d], [1, 5, 2, 9])[0, 1] for d in range(4)]
     np.testing.assert_allclose(tables["region_correlations"]["r"], expected)
     assert "Highest and lowest Q" in cli("show", finished, "region_strength").out
+
+
+def test_an_ignored_region_leaves_the_table_too(tmp_path):
+    study = flows(tmp_path, ["a,b,1", "a,c,2", "b,c,3"], "abc")
+    edit(study, "[communities]", 'ignore = "c"\n[communities]')
+    assert counts(study) == [("a", "b", 1)]
+    assert results(study)["regions"]["region"].to_list() == ["a", "b"]
+
+
+def test_persons_ties_given_as_flows_are_not_quoted(tmp_path, cli):
+    ended = cli("run", flows(tmp_path, [f"{key(n)},{key(n + 1)},1" for n in range(20)]))
+    assert ended.status == 2
+    assert "000731" not in ended.err
+
+
+def test_the_findings_say_which_layers_are_compared(toy):
+    edit(toy, "bins = 3", 'layers = "work"')
+    results(toy)
+    assert {"Of register, only work is used.", "Of online, all ties are used."} <= {
+        *tiescope.open(toy).findings()
+    }
+
+
+def test_an_outcome_may_have_the_name_of_a_step(finished):
+    pl.DataFrame({"id": range(4)}).write_csv(finished.with_name("regions.csv"))
+    edit(finished, "[outcomes.vote]", '[regions]\nfile = "regions.csv"\n[outcomes.communities]')
+    assert {"ami", "verdicts"} <= set(results(finished).names)

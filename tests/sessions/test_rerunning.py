@@ -109,9 +109,7 @@ def test_a_remembered_digest_is_dropped_when_the_file_is_rewritten_with_its_old_
     file, memory = tmp_path / "ties.csv", tmp_path / "inputs.json"
     file.write_text("aaa")
     os.utime(file, (1e9, 1e9))
-    earlier = InputDigests(memory)
-    first = earlier.of(file)
-    earlier.save()
+    first = InputDigests(memory).of(file)
     with monkeypatch.context() as patch:
         patch.setattr(InputDigests, "_remembered", {})
         patch.setattr(digests, "digest_of_file", None)
@@ -144,3 +142,13 @@ def test_a_newer_workspace_is_refused_untouched(town, cli):
     (workspace / "tiescope.json").write_text('{"format": 99}')
     assert cli("run", town).status == 2
     assert [path.name for path in workspace.iterdir()] == ["tiescope.json"]
+
+
+def test_large_files_are_read_for_their_digest_only_after_the_cheap_checks(finished, cli, monkeypatch):
+    monkeypatch.setattr(digests, "LARGE_BYTES", finished.with_name("ties.csv").stat().st_size - 1)
+    edit(finished, '"yes"', '"ja"')
+    assert cli("run", finished).status == 2
+    assert "ties.csv" not in next(finished.parent.rglob("0002/inputs.json")).read_text()
+    edit(finished, '"ja"', '"yes"')
+    assert rerun(finished) == []
+    assert "ties.csv" in next(finished.parent.rglob("0003/inputs.json")).read_text()

@@ -47,7 +47,9 @@ def test_the_planted_truth_is_found(finished):
         oriented = dict(zip(rows[column], rows["mean"] * selected["direction"], strict=True))
         assert oriented["chess"] > oriented["rowing"]
     findings = tiescope.open(finished).findings()
-    assert "Embeddings beat the covariates, and also covariates with the district." in findings
+    assert (
+        "As an addition, embeddings beat the covariates, and also covariates with the district." in findings
+    )
 
 
 def test_the_headline_takes_each_fold_by_its_inner_score(finished):
@@ -74,7 +76,7 @@ def test_a_number_a_grid_and_two_outcomes(finished, cli):
     edit(finished, '["linear"]', '["linear", "knn"]')
     ended = cli("run", finished)
     assert ended.status == 0, ended.err
-    assert "Embeddings beat the district." in ended.out
+    assert "Embeddings alone beat the district." in ended.out
     tables = tiescope.open(finished).results()
     means = tables["scores"].filter(outcome="warmth", dine=False).group_by("embedding").agg(pl.mean("score"))
     assert dict(means.rows())["DeepWalk 4 town (leisure)"] > 0.55  # the planted share is 2.25 / 3.25
@@ -91,7 +93,7 @@ def test_no_key_reaches_a_table_or_a_session(finished, cli):
 def test_a_session_records_the_study_and_its_events(finished):
     session = finished.with_name("study.tiescope") / "sessions" / "0001"
     assert (session / "study.toml").read_text() == finished.read_text()
-    assert len(json.loads((session / "session.json").read_text())["inputs"]) == 3
+    assert len(json.loads((session / "inputs.json").read_text())) == 3
     events = read_events(session)
     assert (events[0]["event"], events[-1]["event"], events[-1]["ending"]) == ("planned", "run_ended", "done")
     done = [event["key"] for event in events if event["event"] == "step_done"]

@@ -31,7 +31,10 @@ def test_university_and_vocational_ties_lie_at_opposite_ends(study, seed):
     order = [row["relation"] for row in sorted(utility, key=lambda row: row["mean"] * selected["direction"])]
     assert (order[0], order[-1]) == ("506", "504")
     assert selected["outranks_shuffled"]
-    assert "Embeddings beat the covariates, and also covariates with the municipality." in opened.findings()
+    assert (
+        "As an addition, embeddings beat the covariates, and also covariates with the municipality."
+        in opened.findings()
+    )
 
 
 @pytest.mark.parametrize("noise", ["noise", "household_noise"])

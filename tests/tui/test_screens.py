@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from rich.color import ColorType
 from sitting import asynchronous, sitting
+from textual import events
 
 from sessions.failures import Failure
 from sessions.following import RunState
@@ -54,7 +55,7 @@ def _fixed_clock(monkeypatch):
     monkeypatch.setattr(bars.time, "localtime", bars.time.gmtime)
 
 
-def desk(recorded, before=None, events=(), state="done", cause=None):
+def desk(recorded, before=None, journal=(), state="done", cause=None):
     """Return the study as it stood just before the step `before`, and a run with these events."""
     names = [step.name for step in recorded]
     steps = {}
@@ -66,7 +67,7 @@ def desk(recorded, before=None, events=(), state="done", cause=None):
             step.name, step.stage, step.tables, step.labels, result, "key", why, needs
         )
     run = RunState(Path("0007") if state != "none" else None, memory=(6.1 * 2**30, 16 * 2**30))
-    for second, event in enumerate(events):
+    for second, event in enumerate(journal):
         run.take({"time": 52_000 + 30 * second, "step": before, "key": "key", **event})
     status = Status(steps, Tables(steps.values(), partial=True), [Tables(recorded)])
     return Recording(status, replace(run, state=state, now=run.last_word + (120 if state == "silent" else 0)))
@@ -110,19 +111,19 @@ STATES = {
     "waiting": ("4", {"before": "read survey", "state": "none"}, "Not run yet"),
     "training": (
         "2",
-        {"before": EMBED, "events": list(working(**LOSS)), "state": "running"},
+        {"before": EMBED, "journal": list(working(**LOSS)), "state": "running"},
         "60%, about 4 min left",
     ),
     "tuning": (
         "3",
-        {"before": PREDICT, "events": list(working(best=lambda done: 0.7 - 0.1 / done)), "state": "running"},
+        {"before": PREDICT, "journal": list(working(best=lambda done: 0.7 - 0.1 / done)), "state": "running"},
         "best inner",
     ),
     "consensus": (
         "8",
         {
             "before": "communities online, count",
-            "events": list(working(round=lambda _: 2)),
+            "journal": list(working(round=lambda _: 2)),
             "state": "running",
         },
         "round 2",
@@ -132,14 +133,14 @@ STATES = {
         {"before": EMBED, "cause": "num_walks changed from 40 to 80"},
         "Out of date: num_walks changed",
     ),
-    "failed": ("3", {"before": EMBED, "events": [FAILED], "state": "failed"}, "Fix: ask for more."),
+    "failed": ("3", {"before": EMBED, "journal": [FAILED], "state": "failed"}, "Fix: ask for more."),
     "silent": (
         "2",
-        {"before": EMBED, "events": list(working(**LOSS)), "state": "silent"},
+        {"before": EMBED, "journal": list(working(**LOSS)), "state": "silent"},
         "No word from the worker for 2 min",
     ),
-    "stopped": ("3", {"before": PREDICT, "events": list(working()), "state": "stopped"}, "Stopped in"),
-    "lost": ("3", {"before": PREDICT, "events": list(working()), "state": "lost"}, "ended without a word"),
+    "stopped": ("3", {"before": PREDICT, "journal": list(working()), "state": "stopped"}, "Stopped in"),
+    "lost": ("3", {"before": PREDICT, "journal": list(working()), "state": "lost"}, "ended without a word"),
 }
 
 
@@ -188,7 +189,7 @@ async def test_exploring(recorded, size):
         assert "university: " in seat.text
         screens.append(await seat.press("b", "t"))
         screens.append(await seat.press("3", "down", "enter"))
-        assert "covariates: XGBoost" in seat.text
+        assert "vote, macro AUC; covariates: XGBoost" in seat.text
         screens.append(await seat.press("8", "v", "down", "down", "enter"))
         assert "register Count" in seat.text
         assert "online Count" in seat.text
@@ -260,3 +261,33 @@ async def test_the_palette_changes_theme_and_colours(recorded):
         await seat.type("colours none")
         assert colours(seat) == set()
         assert "> 506 university" in seat.text or "> 504 vocational" in seat.text
+
+
+@asynchronous
+async def test_the_start_screen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.toml").write_text("")
+    async with sitting(None, (80, 24)) as seat:
+        assert_snapshot("start", (80, 24), [seat.text])
+        await seat.pilot.press("n")
+        await seat.until("Files")
+
+
+@asynchronous
+async def test_keys_that_arrive_together_keep_their_order(recorded):
+    place = Tables(recorded)["regions"]["name"][20]
+    async with sitting(desk(recorded)) as seat:
+        await seat.press("6")
+        for key, character in [("slash", "/"), *zip(place, place, strict=True), ("enter", None), ("z", "z")]:
+            seat.app.post_message(events.Key(key, character))
+        await seat.until(f"{place} (GM")
+        assert seat.app.bench.zoomed
+
+
+@asynchronous
+async def test_an_old_result_is_marked_while_its_successor_is_computed(recorded):
+    running = desk(recorded, EMBED, list(working(**LOSS)), "running", "seed changed from 1 to 2")
+    async with sitting(running) as seat:
+        text = await seat.press("5")
+    assert "Below is the earlier result" in text
+    assert "~ out of date" in text

@@ -41,7 +41,12 @@ def test_every_chart_fits_the_page(finished, width, look):
 
 def test_a_run_prints_scores_predictors_utility_and_findings(finished, cli):
     ended = cli("run", finished)
-    parts = ["Scores on held-out persons", "Top predictors", "Edge utility x 1000", "Embeddings beat"]
+    parts = [
+        "Scores on held-out persons",
+        "Top predictors",
+        "Edge utility x 1000",
+        "As an addition, embeddings beat",
+    ]
     assert [ended.out.index(part) for part in parts] == sorted(ended.out.index(part) for part in parts)
     assert "0 steps computed" in ended.err
     scores = cli("show", finished, "scores", "--csv").table.filter(feature_set="covariates")

@@ -55,7 +55,7 @@ async def test_a_pane_runs_only_what_it_needs_and_fills_in(town):
         await seat.until("DINE: DeepWalk 4 town")
         assert "Not run yet" in await seat.press("3")
         await seat.press("R")
-        await seat.until("Embeddings beat the covariates")
+        await seat.until("As an addition, embeddings beat the covariates")
         await seat.until(lambda: session(town, 2).joinpath("steps.json").exists())
     assert not [event for event in read_events(session(town)) if "predict" in event.get("step", "")]
 
@@ -206,3 +206,52 @@ def test_a_follower_takes_a_long_backlog_a_half_line_and_a_dead_worker(tmp_path,
     with workspace.held():
         assert follower.poll().state == "silent"
     assert follower.poll().state == "lost"
+
+
+@asynchronous
+async def test_a_refused_file_holds_up_only_the_steps_that_need_it(town):
+    edit(town.with_name("survey.csv"), key(5), key(6))
+    async with sitting(Desk(town)) as seat:
+        await seat.press("R", "3")
+        await seat.until("last run failed")
+        await seat.until("read survey failed")
+        assert "keep one row for each key" in " ".join(seat.text.replace("║", " ").split())
+        await seat.press("2")
+        await seat.until("DINE: DeepWalk 4 town")
+
+
+@asynchronous
+async def test_new_files_deleted_results_and_a_replaced_embedding_are_noticed(finished):
+    edit(finished, '"ties.csv"', '"ties*.csv"')
+    async with sitting(Desk(finished)) as seat:
+        await seat.press("5")
+        finished.with_name("ties2.csv").write_text(f"source,target\n{key(1)},{key(399)}\n")
+        await seat.until("Out of date: the list of files changed")
+        finished.with_name("ties2.csv").unlink()
+        edit(finished, "dimension = 4", "dimension = 6")
+        await seat.until('"embed DeepWalk 6 town" takes the place of')
+        shutil.rmtree(finished.with_name("study.tiescope") / "results")
+        await seat.press("4", "1", "v")
+        await seat.until("Steps · 0 of")
+
+
+@asynchronous
+async def test_an_outcome_is_added_and_noise_is_called_noise_in_every_pane(finished):
+    edit_table(finished.with_name("survey.csv"), coin=pl.int_range(pl.len()).shuffle(3) % 2)
+    async with sitting(Desk(finished)) as seat:
+        await seat.press("e")
+        await seat.type("add another")
+        await seat.type("coin")
+        assert finished.read_text().endswith(
+            '[outcomes.coin]\ncolumn = "coin"\ncovariates = ["age", "mood"]\n'
+        )
+        tiescope.open(finished).run(progress=False)
+        await seat.press("3")
+        await seat.until("f choose")
+        assert "vote, macro AUC; covariates" in await seat.press("enter")
+        await seat.press("f")
+        await seat.type("coin")
+        await seat.until("There is nothing to explain")
+        for pane in "45":
+            await seat.press(pane)
+            await seat.until("Nothing here is a finding")

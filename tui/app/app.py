@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import App
 from textual.filter import LineFilter
+from textual.widget import AwaitMount
 
 from engine.errors import InputError
 from sessions.demo import USUAL_FOLDER, copy_demo
@@ -14,7 +16,7 @@ from sessions.failures import debugging, failure_of
 from sessions.places import find_study, studies_near
 from tui.app.appearance import THEMES, Appearance, Fitting
 from tui.app.desk import Desk
-from tui.app.dialogs import Chooser, Reading
+from tui.app.dialogs import Chooser, Reading, Typing
 from tui.app.start import Start
 from tui.app.workbench import Workbench
 from tui.draw.look import plain
@@ -56,6 +58,18 @@ class Tiescope(App[None]):
         else:
             self.push_screen(Start(Path()))
 
+    async def on_event(self, event: events.Event) -> None:
+        """Give a dialog with a text field its keys directly, once it is there to take them."""
+        if (
+            isinstance(event, events.Key)
+            and not event.is_forwarded
+            and isinstance(dialog := self.screen, Typing)
+        ):
+            await AwaitMount(dialog, [dialog])
+            await dialog.take(event)
+        else:
+            await super().on_event(event)
+
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._fitting]
 
@@ -75,14 +89,8 @@ class Tiescope(App[None]):
             self.push_screen(Reading("It cannot be opened", plain(error)))
 
     def action_open_study(self) -> None:
-        def chosen(path: str | None) -> None:
-            if path:
-                self.action_open_path(path)
-
-        self.push_screen(
-            Chooser("Open a study", [(str(path), "", str(path)) for path in studies_near(Path())], str),
-            chosen,
-        )
+        options = [(str(path), "", str(path)) for path in studies_near(Path())]
+        self.push_screen(Chooser("Open a study", options, self.action_open_path, str))
 
     def action_demo(self) -> None:
         try:

@@ -75,6 +75,7 @@ def told(event: Event) -> Text:
     """Return an event as a line of the log."""
     words = {
         "planned": "steps planned",
+        "fingerprinting": "{step}: checking whether its files have changed",
         "step_began": "{step}: began",
         "step_done": "{step}: done",
         "step_reused": "{step}: already up to date",

@@ -97,6 +97,7 @@ class Bench(Screen[None]):
             errands.close()
 
     def on_resize(self, _: events.Resize) -> None:
+        self.steps_toggled = False
         self.lay_out()
 
     def on_descendant_focus(self, _: events.DescendantFocus) -> None:
@@ -201,8 +202,9 @@ class Bench(Screen[None]):
     def _look(self) -> None:
         if not self._following.is_busy:
             self._following.give(self.desk.follow, self._followed)
-        if refusal := self.desk.refusal():
-            self.app.push_screen(Reading("The run was refused", plain(refusal)))
+        if why := self.desk.false_start():
+            self.say("The run did not start.")
+            self.app.push_screen(Reading("The run did not start", plain(why)))
 
     def _followed(self, run: RunState) -> None:
         before, self.run = self.run, run
@@ -230,6 +232,8 @@ class Bench(Screen[None]):
             return
         if not (self.status or self.problem):
             self._message = None
+            if not isinstance(found, Failure) and self.at == Focus() and found.is_of_regions_only:
+                self.at = Focus(PANES.index("Connectivity"))
         if isinstance(found, Failure):
             self.problem, self.status = found, None
         else:
@@ -274,6 +278,11 @@ class Bench(Screen[None]):
         self.pane.show(content, anew=anew)
         self.pane.border_title = plain(content.title)
         self.pane.border_subtitle = plain(
-            " · ".join(filter(None, [content.corner, "not checked for release"]))
+            " · ".join(
+                filter(
+                    None,
+                    ["~ out of date" if content.is_old else "", content.corner, "not checked for release"],
+                )
+            )
         )
         self.write_bars()

@@ -8,8 +8,9 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from engine.errors import InputError
 from sessions.failures import Failure, failure_of
@@ -21,7 +22,6 @@ from sessions.store import Workspace
 if TYPE_CHECKING:
     from sessions.status import Status
 
-REFUSED = 2
 REST_BETWEEN_PLANS = 3
 """Planning thousands of steps takes a while, so it gets at most a quarter of the time."""
 
@@ -33,7 +33,7 @@ class Desk:
         self.study, self._named_workspace, self._jobs = study, workspace, jobs
         self._workspace = workspace or workspace_beside(study)
         self._follower = Follower(Workspace(self._workspace))
-        self._worker: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._worker: tuple[subprocess.Popen[Any], IO[bytes]] | None = None
         self._session: Path | None = None
         self._session_at_start: Path | None = None
         self._status: Status | None = None
@@ -41,7 +41,10 @@ class Desk:
         self._rest_until = 0.0
 
     def follow(self) -> RunState:
-        run = self._follower.poll()
+        try:
+            run = self._follower.poll()
+        except OSError:  # the workspace was removed, or its share is away: start afresh
+            self._follower, run = Follower(Workspace(self._workspace)), RunState()
         self._session = run.session
         return run
 
@@ -77,33 +80,34 @@ class Desk:
     def start(self, more: Sequence[str]) -> None:
         """Start a run that outlives this terminal, at a low priority so that keys answer first."""
         messages = tempfile.TemporaryFile()  # noqa: SIM115  (progress lines and refusals; never data)
-        command = [sys.executable, "-P", "-m", "tiescope", *self._arguments("run", more)]
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.DETACHED_PROCESS | subprocess.BELOW_NORMAL_PRIORITY_CLASS
-        nowhere = subprocess.DEVNULL
-        worker = subprocess.Popen(
-            command,
-            stdin=nowhere,
-            stdout=nowhere,
-            stderr=messages,
-            start_new_session=True,
-            creationflags=flags,
+        command = [sys.executable, "-P", "-m", "tiescope", *self._arguments("run", [*more, "--keep-going"])]
+        start = partial(
+            subprocess.Popen, command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=messages
         )
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+            apart |= subprocess.BELOW_NORMAL_PRIORITY_CLASS
+            try:  # OpenSSH ends every process of its job with the connection
+                worker = start(creationflags=apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+            except PermissionError:  # the job allows none to leave it
+                worker = start(creationflags=apart)
+        else:
+            worker = start(start_new_session=True)
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, worker.pid, 5)
         self._worker, self._session_at_start = (worker, messages), self._session
 
-    def refusal(self) -> str | None:
-        """Forget a worker that has ended, and return its message if it refused the input."""
+    def false_start(self) -> str | None:
+        """Forget a worker that has ended, and return why if it never began a session."""
         if not self._worker or self._worker[0].poll() is None:
             return None
         (worker, messages), self._worker = self._worker, None
         with messages:
             messages.seek(0)
             said = messages.read().decode(errors="replace").partition("error: ")[2].strip()
-        return said if worker.returncode == REFUSED else None
+        if next(iter(Workspace(self._workspace).past_sessions()), None) != self._session_at_start:
+            return None
+        return said or f"It ended with status {worker.returncode}. To see why, run: {self.command('run')}"
 
     def stop(self, run: RunState) -> None:
         if run.is_live and run.session:
@@ -117,5 +121,10 @@ class Desk:
         return [verb, str(self.study), *more, *workspace, *jobs]
 
     def _stamp(self, run: RunState) -> object:
+        """Folders count too: a pattern may match a new file, and results may be deleted."""
         files = [self.study, *(self._status.inputs if self._status else ())]
-        return run.session, run.changes, [file.exists() and file.stat().st_mtime_ns for file in files]
+        times = []
+        for path in dict.fromkeys([*files, *(file.parent for file in files), self._workspace / "results"]):
+            with suppress(OSError):
+                times.append((path, path.stat().st_mtime_ns))
+        return run.session, run.changes, times

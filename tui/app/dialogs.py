@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from inspect import isawaitable
 from typing import ClassVar, Generic, TypeVar
 
 from rich.console import RenderableType
@@ -17,6 +18,7 @@ from tui.draw.look import GREY, plain
 
 Answer = TypeVar("Answer")
 MOST_OPTIONS = 200
+LIST_KEYS = {"up": "cursor_up", "down": "cursor_down", "pageup": "page_up", "pagedown": "page_down"}
 
 
 class Dialog(ModalScreen[Answer]):
@@ -46,7 +48,7 @@ class Reading(Dialog[None]):
     """Text to read."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,q,b,backspace,escape,question_mark,l,y,i", "dismiss"),
+        Binding("enter,q,b,backspace,escape,question_mark,l,y,i", "dismiss", priority=True),
         Binding("j", "scroll(1)"),
         Binding("k", "scroll(-1)"),
         Binding("space", "scroll(15)"),
@@ -69,8 +71,8 @@ class Reading(Dialog[None]):
 
 class Question(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,enter", "dismiss(True)"),
-        Binding("n,q,b,escape", "dismiss(False)"),
+        Binding("y,enter", "dismiss(True)", priority=True),
+        Binding("n,q,b,escape", "dismiss(False)", priority=True),
     ]
 
     def __init__(self, title: str, question: str) -> None:
@@ -81,57 +83,90 @@ class Question(Dialog[bool]):
         yield self.framed(Vertical(Static(plain(self._question))), self._title, "y yes · n no")
 
 
-class Typing(Dialog[Answer | None]):
-    """A dialog with a text field, which keeps every key but enter, tab and esc."""
+class Typing(Dialog[None]):
+    """A dialog with a text field, which keeps every key but enter, tab and esc.
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab,escape", "dismiss", priority=True)]
+    The app hands it each key through `take`, in order. Left to Textual, keys that arrive together over a
+    slow link overtake each other: 5, enter, 3 would save 53.
+    """
+
+    def __init__(self, field: Input) -> None:
+        super().__init__()
+        self.field = field
+        field.cursor_blink = field.select_on_focus = False
+
+    async def take(self, event: events.Key) -> None:
+        if event.key in ("tab", "escape"):
+            self.dismiss()
+        elif event.key == "enter":
+            await self.submit()
+        elif event.is_printable and event.character:
+            self.field.replace(event.character, *self.field.selection)
+        else:
+            for binding in Binding.make_bindings(Input.BINDINGS):
+                if binding.key == event.key:
+                    await self.field.run_action(binding.action)
+
+    async def submit(self) -> None:
+        raise NotImplementedError
 
 
-class Chooser(Typing[Answer], Generic[Answer]):
+class Chooser(Typing, Generic[Answer]):
     """A list that narrows as the user types. `typed` gives an answer for text that matches nothing."""
 
     def __init__(
         self,
         title: str,
         options: Sequence[tuple[str, str, Answer]],
+        then: Callable[[Answer], object],
         typed: Callable[[str], Answer] | None = None,
     ) -> None:
-        """An option is its name, a note beside it, and the answer."""
-        super().__init__()
-        self._title, self._options, self._typed = title, options, typed
+        """An option is its name, a note beside it, and the answer to give to `then`."""
+        super().__init__(
+            Input(placeholder="Type a path, or choose" if typed else "Type to search", compact=True)
+        )
+        self._title, self._options, self._then, self._typed = title, options, then, typed
         self._shown = options
+        self._narrowed_by: str | None = None
 
     def compose(self) -> ComposeResult:
-        field = Input(placeholder="Type a path, or choose" if self._typed else "Type to search", compact=True)
-        field.cursor_blink = False
-        yield self.framed(Vertical(field, OptionList()), self._title, "up/down · enter choose · tab cancel")
+        yield self.framed(
+            Vertical(self.field, OptionList()), self._title, "up/down · enter choose · tab cancel"
+        )
 
     def on_mount(self) -> None:
         self.query_one(OptionList).can_focus = False
-        self._narrow("")
+        self._narrow()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._narrow(event.value)
+    def on_input_changed(self) -> None:
+        self._narrow()
 
-    def on_key(self, event: events.Key) -> None:
-        options = self.query_one(OptionList)
-        moves = {"up": options.action_cursor_up, "down": options.action_cursor_down}
-        if move := (moves | {"pageup": options.action_page_up, "pagedown": options.action_page_down}).get(
-            event.key
-        ):
-            move()
-            event.stop()
+    async def take(self, event: events.Key) -> None:
+        if move := LIST_KEYS.get(event.key):
+            self._narrow()
+            await self.query_one(OptionList).run_action(move)
+        else:
+            await super().take(event)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    async def submit(self) -> None:
+        self._narrow()
         if (at := self.query_one(OptionList).highlighted) is not None:
-            self.dismiss(self._shown[at][2])
-        elif self._typed and event.value.strip():
-            self.dismiss(self._typed(event.value.strip()))
+            await self._answer(self._shown[at][2])
+        elif self._typed and self.field.value.strip():
+            await self._answer(self._typed(self.field.value.strip()))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self._shown[event.option_index][2])
+        self.app.call_later(self._answer, self._shown[event.option_index][2])
 
-    def _narrow(self, typed: str) -> None:
+    async def _answer(self, answer: Answer) -> None:
+        self.dismiss()
+        if isawaitable(result := self._then(answer)):
+            await result
+
+    def _narrow(self) -> None:
+        if (typed := self.field.value) == self._narrowed_by:
+            return
+        self._narrowed_by = typed
         words = _bare(typed).split()
         matches = [
             option
@@ -154,25 +189,26 @@ class Chooser(Typing[Answer], Generic[Answer]):
         options.highlighted = 0 if self._shown else None
 
 
-class Prompt(Typing[bool]):
+class Prompt(Typing):
     """One value to type. `accept` stores it, or returns what is wrong with it."""
 
     def __init__(self, title: str, value: str, about: str, accept: Callable[[str], str | None]) -> None:
-        super().__init__()
-        self._title, self._value, self._about, self._accept = title, value, about, accept
+        super().__init__(Input(value, compact=True))
+        self._title, self._about, self._accept = title, about, accept
 
     def compose(self) -> ComposeResult:
-        field = Input(self._value, compact=True)
-        field.cursor_blink = False
         yield self.framed(
-            Vertical(field, Static(plain(self._about, GREY))), self._title, "enter save · tab cancel"
+            Vertical(self.field, Static(plain(self._about, GREY))), self._title, "enter save · tab cancel"
         )
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if problem := self._accept(event.value):
+    def on_mount(self) -> None:
+        self.field.select_all()
+
+    async def submit(self) -> None:
+        if problem := self._accept(self.field.value):
             self.query_one(Static).update(plain(problem))
         else:
-            self.dismiss(True)
+            self.dismiss()
 
 
 def _bare(text: str) -> str:

@@ -41,7 +41,14 @@ class Content:
     """The tables of the views that this study has."""
     choices: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     chosen: Mapping[str, Value] = field(default_factory=dict)
+    options: Sequence[str] = ()
+    """What `tiescope show` needs to give the same rows."""
+    is_old: bool = False
     stepping: str = ""
     """The facet that left and right step through."""
     regions: Mapping[str, str] = field(default_factory=dict)
     """Names by code, if regions can be looked up here."""
+
+
+def model_label(feature_set: str, dine: bool) -> str:
+    return feature_set.replace("embeddings_covariates", "both") + (", DINE" if dine else "")

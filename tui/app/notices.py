@@ -15,7 +15,9 @@ from tui.progress import duration
 from tui.views.embeddings import SPARK_WIDTH, dine_losses, loss_plot
 
 
-def notices(steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: bool) -> list[Text]:
+def notices(
+    steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: bool, is_old: bool
+) -> list[Text]:
     """`steps` are those behind the pane's table. `plot` asks for the whole loss curve."""
     first: dict[str, StepStatus] = {}
     for step in reversed(steps):
@@ -32,7 +34,12 @@ def notices(steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: boo
         quiet = duration(run.now - run.last_word)
         lines.append(marked("silent", f"No word from the worker for {quiet}. Finished steps are safe."))
     if run.activity and ("running" in first or "silent" in first):
-        return lines + _live(run.activity, page, plot)
+        lines += _live(run.activity, run.now, page, plot)
+        return (
+            [*lines, marked("stale", "Below is the earlier result, which is out of date.")]
+            if is_old
+            else lines
+        )
     if stopped := first.get("stopped"):
         how = "The worker ended without a word" if run.state == "lost" else "Stopped"
         lines.append(
@@ -49,9 +56,9 @@ def notices(steps: Sequence[StepStatus], run: RunState, page: Page, *, plot: boo
     return lines
 
 
-def _live(activity: Activity, page: Page, plot: bool) -> list[Text]:
+def _live(activity: Activity, now: float, page: Page, plot: bool) -> list[Text]:
     curves, look = activity.curves, page.look
-    left = "" if activity.left_s is None else f", about {duration(activity.left_s)} left"
+    left = f", about {duration(activity.ends - now)} left" if activity.ends and activity.ends > now else ""
     rounds = f"round {curves['round'][-1][1]:.0f}" if "round" in curves else ""
     lines = [
         marked("running", activity.step),

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from sessions.failures import failure_of
 from sessions.findings.leads import LEADS
+from sessions.findings.outcomes import has_nothing_to_explain
 from sessions.following import RunState
 from sessions.status import Status
 from sessions.tables import DESCRIPTIONS, Tables
@@ -28,8 +29,11 @@ from tui.views.details import DETAILS
 from tui.views.geography import CRAMPED, region_names
 from tui.views.view import Scene
 
+SHOW_OPTIONS = ("outcome", "network", "dimension", "weighting")
+NOISE = "Nothing here is a finding: this outcome is predicted no better than chance."
 MOST_ROWS, TABLE_WIDTH = 500, 2000
 FIRST_REGIONAL_PANE = actions.PANES.index("Regions")
+SHAP_PANE = actions.PANES.index("SHAP")
 EMBEDDINGS_PANE = actions.PANES.index("Embeddings")
 
 
@@ -52,16 +56,25 @@ class Painter:
         steps = status.behind(view.table)
         if focus.pane == EMBEDDINGS_PANE:  # DINE's progress shows in either view
             steps = list({step.name: step for other in views for step in status.behind(other.table)}.values())
-        above = notices(steps, run, page, plot=focus.pane == EMBEDDINGS_PANE)
         tables = status.tables
-        if any(step.cause for step in steps) and not (run.is_live and tables.is_current(view.table)):
+        if (
+            tables.pending(view.table)
+            and any(step.cause for step in steps)
+            and not (run.is_live and tables.is_current(view.table))
+        ):
             tables = next((old for old in status.earlier if old.is_current(view.table)), tables)
-        is_old = bool(status.tables.pending(view.table)) and tables is not status.tables
-        tables = tables if is_old else status.tables
+        is_old = tables is not status.tables
+        above = notices(steps, run, page, plot=focus.pane == EMBEDDINGS_PANE, is_old=is_old)
 
         wanted = (tables, view, focus, page)
         if self._last is None or self._last[0] != wanted:
-            self._last = wanted, _charted(tables, view, focus, page)
+            try:
+                self._last = wanted, _charted(tables, view, focus, page)
+            except Exception as error:  # one chart that cannot be drawn must not end the sitting
+                self._last = (
+                    wanted,
+                    Content(lines=lines_of(marked("failed", str(failure_of(error))), page.width)),
+                )
         body = self._last[1]
         top = lines_of(Group(*above, *([Text()] if above else [])), page.width)
         lines = (
@@ -81,6 +94,7 @@ class Painter:
             ),
             lines=[*top, *lines],
             spots=[replace(spot, line=spot.line + len(top)) for spot in body.spots],
+            is_old=is_old,
             table=view.table,
             views=[view.table for view in views],
         )
@@ -108,10 +122,7 @@ def _charted(tables: Tables, view: PaneView, focus: Focus, page: Page) -> Conten
             chosen[facet.name] = wish if wish is not None and wish in values else choices[facet.name][0]
             rows = rows.filter((facet.of == chosen[facet.name]) | facet.of.is_null())
     stepping = next((f.name for f in view.facets if f.steps and len(choices.get(f.name, ())) > 1), "")
-    try:
-        lines = _body(rows, tables, view, replace(focus, chosen=chosen), page)
-    except Exception as error:  # one chart that cannot be drawn must not end the sitting
-        lines = lines_of(marked("failed", str(failure_of(error))), page.width)
+    lines = _body(rows, tables, view, replace(focus, chosen=chosen), page)
     corner = ""
     if stepping:
         value, values = chosen[stepping], choices[stepping]
@@ -126,6 +137,12 @@ def _charted(tables: Tables, view: PaneView, focus: Focus, page: Page) -> Conten
         list(_spots(lines)),
         choices=choices,
         chosen=chosen,
+        options=[
+            word
+            for name in SHOW_OPTIONS
+            if name in chosen and chosen[name] in rows[name]
+            for word in (f"--{name}", str(chosen[name]))
+        ],
         stepping=stepping,
         regions=region_names(Scene(tables, page)) if focus.pane >= FIRST_REGIONAL_PANE else {},
     )
@@ -146,14 +163,15 @@ def _body(
         lead, kind = [], str(focus.detail[0])
         charts = list(DETAILS[kind](rows, Scene(tables, page), *focus.detail[1:]))
     else:
-        lead = lines_of(plain(LEADS[view.table](rows.to_dicts(), tables), "bold"), page.width)
+        is_noise = focus.pane >= SHAP_PANE and has_nothing_to_explain(
+            tables, str(focus.chosen.get("outcome"))
+        )
+        lead = lines_of(
+            plain(NOISE if is_noise else LEADS[view.table](rows.to_dicts(), tables), "bold"), page.width
+        )
         lead += [[]] if (page.height or 0) >= CRAMPED else []
         scene = Scene(tables, replace(page, height=page.height and page.height - len(lead)))
-        charts = (
-            list(VIEWS[view.table](rows, scene))
-            if view.table in VIEWS
-            else [table(rows.drop(f.name for f in view.facets), page)]
-        )
+        charts = list(VIEWS[view.table](rows, scene))
         if view.also and tables.is_current(view.also):
             same = [facet.of == focus.chosen[facet.name] for facet in view.facets]
             charts += VIEWS[view.also](tables[view.also].filter(same), scene)

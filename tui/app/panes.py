@@ -8,8 +8,7 @@ import polars as pl
 from sessions.findings.regions import WEIGHTINGS
 from sessions.stages.prediction import DIMENSION
 from sessions.tables import Tables
-
-Value = str | int
+from tui.app.focus import Value, model_label
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,11 @@ NETWORK, OUTCOME, ATTRIBUTE = _column("network"), _column("outcome"), _column("a
 EMBEDDING = _column("embedding", steps=True)
 DIMENSIONS = Facet("dimension", pl.col("dimension"), _in_shap_order, steps=True)
 WEIGHTING = Facet("weighting", pl.col("weighting"), lambda rows, tables: list(WEIGHTINGS), steps=True)
-SOURCE = Facet("utility of", pl.coalesce("outcome", "network"))
+SOURCE = Facet("outcome", pl.coalesce("outcome", "network"))
 PAIR = Facet("networks", pl.col("a") + " and " + pl.col("b"))
 MODEL = Facet(
     "model",
-    pl.col("feature_set").replace("embeddings_covariates", "both")
-    + pl.when("dine").then(pl.lit(", DINE")).otherwise(pl.lit("")),
+    pl.struct("feature_set", "dine").map_elements(lambda row: model_label(**row), pl.String),
     _explained_first,
     steps=True,
 )

@@ -66,4 +66,6 @@ def findings_of(status: Status) -> RenderableType:
         for heading, sentences in findings(Tables(status.steps.values(), before=status.tables)).items()
         for part in (Text(), plain(heading, "bold"), bullets(sentences))
     ]
+    if parts and not all(step.result for step in status.steps.values()):
+        parts = [*parts, Text(), marked("stale", "Results that are out of date or unfinished are left out.")]
     return Group(*parts[1:]) if parts else plain("There are no findings yet. Press R to run the study.")

@@ -13,7 +13,7 @@ from sessions.failures import failure_of
 from tui.app.actions import ACTIONS, PANES
 from tui.app.bench import Bench
 from tui.app.dialogs import Chooser, Prompt, Question, Reading
-from tui.app.focus import Item, Value
+from tui.app.focus import Item, Value, model_label
 from tui.app.pane_widget import PaneWidget
 from tui.app.step_tree import HEADINGS, StepTree
 from tui.draw.look import plain
@@ -23,12 +23,11 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 UTILITY, CONNECTIVITY = PANES.index("Utility"), PANES.index("Connectivity")
-SHOW_OPTIONS = ("outcome", "network", "dimension", "weighting")
 
 
 class Workbench(Bench):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(a.keys, a.call, a.help, show=False) for a in ACTIONS if a.keys
+        Binding(a.keys, a.call, a.help, show=False, priority=True) for a in ACTIONS if a.keys
     ]
 
     @property
@@ -91,6 +90,8 @@ class Workbench(Bench):
         if self.steps.has_focus and (step := self.steps.selected):
             number = PANES.index(HEADINGS[step.stage])
             chosen = {key: value for key, value in step.labels.items() if isinstance(value, str)}
+            if "feature_set" in chosen:
+                chosen["model"] = model_label(chosen["feature_set"], bool(step.labels["dine"]))
             views = {**self.at.views, number: step.tables[0]} if step.tables else self.at.views
             self.turn(
                 pane=number, views=views, chosen={**self.at.chosen, **chosen}, detail=(), as_table=False
@@ -145,13 +146,13 @@ class Workbench(Bench):
         self._ask("Show", options, self._choose, "There is nothing to choose in this view.")
 
     def _choose(self, chosen: dict[str, Value]) -> None:
-        """Dimension numbers belong to one outcome's embedding, so they do not carry over to another."""
-        kept = {
-            k: v
-            for k, v in self.at.chosen.items()
-            if k != "dimension" or not chosen.keys() & {"outcome", "utility of"}
-        }
-        self.turn(chosen=kept | chosen)
+        """A dimension's number and an open detail belong to one outcome, and do not carry over."""
+        if "outcome" in chosen:
+            self.turn(
+                chosen={k: v for k, v in self.at.chosen.items() if k != "dimension"} | chosen, detail=()
+            )
+        else:
+            self.turn(chosen={**self.at.chosen, **chosen})
 
     def action_find(self) -> None:
         content, nothing = self.pane.content, "There is nothing to find here."
@@ -187,12 +188,15 @@ class Workbench(Bench):
 
     def action_palette(self) -> None:
         options = [(action.help, action.shown, action.call) for action in ACTIONS if action.call != "palette"]
-        self._ask("Commands", options, lambda call: self.call_later(self.run_action, call))
+        self._ask("Commands", options, self.run_action)
 
     # Acting
 
     def action_run(self) -> None:
-        self._start(self._goal())
+        if goal := self._goal():
+            self._start(goal)
+        else:
+            self.say("There is nothing to run here; R runs the whole study.")
 
     def action_run_all(self) -> None:
         self._start([])
@@ -229,15 +233,9 @@ class Workbench(Bench):
         content = self.pane.content
         lines = ["To run this:", self.desk.command("run", *self._goal()), ""]
         if content.table and not self.steps.has_focus:
-            only = [
-                word
-                for key in SHOW_OPTIONS
-                if key in content.chosen
-                for word in (f"--{key}", str(content.chosen[key]))
-            ]
             lines += [
                 "To draw this view; add --csv for its rows:",
-                self.desk.command("show", content.table, *only),
+                self.desk.command("show", content.table, *content.options),
                 "",
             ]
         self._read(
@@ -271,7 +269,7 @@ class Workbench(Bench):
             except (InputError, OSError) as error:
                 return str(failure_of(error))
             self.say(
-                f"Saved {setting.name}."
+                f"Saved {setting.name}: {typed.strip() or 'the default'}."
                 + (" The run in progress keeps the old value." if self.run.is_live else "")
             )
             return None
@@ -287,12 +285,8 @@ class Workbench(Bench):
         then: Callable[[Answer], object],
         nothing: str = "",
     ) -> None:
-        def answered(answer: Answer | None) -> None:
-            if answer is not None:
-                then(answer)
-
         if options:
-            self.app.push_screen(Chooser(title, options), answered)
+            self.app.push_screen(Chooser(title, options, then))
         else:
             self.say(nothing)
 

@@ -29,5 +29,6 @@ VIEWS: dict[str, View] = {
     "decay_bins": connectivity.decay,
     "heaviest_pairs": connectivity.heaviest,
     "communities": communities.communities,
+    "community_profiles": communities.profiles,
     "ami": communities.ami,
 }

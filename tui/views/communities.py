@@ -2,23 +2,25 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from string import ascii_uppercase
 
 import polars as pl
 from rich.text import Text
 
 from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS
-from sessions.tables import Row
+from sessions.tables import Row, Tables
 from tui.draw.canvas import Cell
-from tui.draw.charts import grid, table
+from tui.draw.charts import Line, chart, grid
 from tui.draw.look import CATEGORIES, GREY, Look, plain
 from tui.draw.maps import Atlas
+from tui.draw.tracks import bar
 from tui.views.geography import GAP, atlas_of, maps
 from tui.views.view import Charts, Scene, groups
 
 KEY = (
-    "A letter is a community, matched between maps by overlap. It is small where the first round's runs"
-    f" agreed less than {UNSURE_BELOW:.0%}; a dot is a region without one."
+    f"A letter is a community, small where the runs agreed less than {UNSURE_BELOW:.0%}; a dot has none. "
+    "Letters are matched between maps by overlap."
 )
 SIDES = ("a", "weighting_a", "b", "weighting_b")
 NARROWEST = 16
@@ -29,33 +31,67 @@ ROOMY = 110
 def communities(rows: pl.DataFrame, scene: Scene) -> Charts:
     beside = 3 if scene.page.width >= ROOMY and not scene.brief else 2
     if not (atlas := atlas_of(scene, beside)):
-        profiles = scene.tables.about("community_profiles").join(
-            rows, on=["network", "weighting"], how="semi"
+        yield from profiles(
+            scene.tables.about("community_profiles").join(rows, on=["network", "weighting"], how="semi"),
+            scene,
         )
-        yield table(profiles.drop("persons", "parents"), scene.page)
         return
     fitting = (scene.page.width + GAP) // (max(atlas.width, NARROWEST) + GAP)
     regions, look = scene.tables.rows("regions"), scene.page.look
     parents = {row["region"]: row["parent"] for row in regions if row["parent"] is not None}
     sides = rows.filter(weighting="dsci") if scene.brief else rows
     for part in sides.drop_nulls("community").partition_by("weighting", maintain_order=True):
-        panels, earlier = [], dict[str, int]()
-        for first, members in groups(part, "network"):
-            numbers = matched({row["region"]: row["community"] for row in members}, earlier)
-            earlier = earlier or numbers
-            caption = f"{first['network']}: {len(set(numbers.values()))}"
-            panels.append(
-                panel(
-                    caption,
-                    atlas,
-                    numbers,
-                    members,
-                    look,
-                )
-            )
+        numbers = lettering(scene.tables, part["weighting"][0])
+        panels = [
+            panel(f"{name}: {len(set(numbers[name].values()))}", atlas, numbers[name], members, look)
+            for name, members in ((first["network"], members) for first, members in groups(part, "network"))
+        ]
+        earlier = next(iter(numbers.values()))
         if parents and not scene.brief and (scene.page.height is None or len(panels) % fitting):
             panels.append(panel(regions[0]["parent_column"], atlas, matched(parents, earlier), [], look))
         yield maps(f"Communities by {WEIGHTINGS[part['weighting'][0]]}", panels, KEY, scene, fitting)
+
+
+def profiles(rows: pl.DataFrame, scene: Scene) -> Charts:
+    for first, members in groups(rows, "network", "weighting"):
+        labels = {key: first[key] for key in ("network", "weighting")}
+        numbers = lettering(scene.tables, first["weighting"])[first["network"]]
+        letters = {
+            row["community"]: letter(numbers[row["region"]])
+            for row in scene.tables.rows("communities", **labels)
+            if row["region"] in numbers
+        }
+        lines = [
+            Line(
+                [letters[row["community"]], row["largest"]],
+                partial(bar, row["regions"], look=scene.page.look),
+                [f"{row['regions']:,}", f"{row['agreement']:.0%}", str(row["community"])],
+            )
+            for row in members
+        ]
+        title = f"Communities and their largest regions: {first['network']}, {WEIGHTINGS[first['weighting']]}"
+        yield chart(
+            title,
+            lines,
+            ["regions", "sure", "number"],
+            scene.page,
+            covers=[0, *(row["regions"] for row in members)],
+        )
+
+
+def lettering(tables: Tables, weighting: str) -> dict[str, dict[str, int]]:
+    """Return by network and region the number of its letter; later networks are matched to the first."""
+    numbers: dict[str, dict[str, int]] = {}
+    for first, members in groups(
+        tables.about("communities", weighting=weighting).drop_nulls("community"), "network"
+    ):
+        earlier = next(iter(numbers.values()), {})
+        numbers[first["network"]] = matched({row["region"]: row["community"] for row in members}, earlier)
+    return numbers
+
+
+def letter(number: int) -> str:
+    return ascii_uppercase[number] if number < len(ascii_uppercase) else "+"
 
 
 def ami(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -102,8 +138,7 @@ def panel(
     unsure = {row["region"] for row in members if row["agreement"] < UNSURE_BELOW}
 
     def mark(region: str, number: int) -> Cell:
-        letter = ascii_uppercase[number] if number < len(ascii_uppercase) else "+"
         style = f"black on {CATEGORIES[number % len(CATEGORIES)]}" if look.colour else ""
-        return letter.lower() if region in unsure else letter, style
+        return letter(number).lower() if region in unsure else letter(number), style
 
     return [plain(caption), *atlas.marked({r: mark(r, n) for r, n in numbers.items()}, (".", GREY)).lines()]

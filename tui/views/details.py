@@ -9,12 +9,13 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from sessions.findings.outcomes import METRICS
 from sessions.findings.regions import WEIGHTINGS
 from tui.draw.canvas import side_by_side
 from tui.draw.charts import table
 from tui.draw.look import BACKDROP, GREY, ORANGE, plain
 from tui.draw.tracks import Scale, axis, histogram, sparkline
-from tui.views.communities import KEY, matched, panel
+from tui.views.communities import KEY, letter, lettering, matched, panel
 from tui.views.explanation import PER_MILLE, bulk_of
 from tui.views.geography import SHADES, atlas_of, maps, region_names
 from tui.views.prediction import CELL, FEATURE_SETS, model_name
@@ -28,7 +29,8 @@ def model(_: pl.DataFrame, scene: Scene, *cell: Any) -> Charts:
     labels = dict(zip(CELL, cell, strict=True))
     if (scores := scene.tables.about("scores", **labels)).is_empty():
         return
-    yield plain(f"{FEATURE_SETS[labels['feature_set']]}: {model_name(labels, True)}", "bold")
+    name = f"{FEATURE_SETS[labels['feature_set']]}: {model_name(labels, True)}"
+    yield plain(f"{labels['outcome']}, {METRICS[scores['metric'][0]]}; {name}", "bold")
     yield table(
         scores.select("fold", "persons", held_out="score", inner="inner_score", training="train_score"),
         scene.page,
@@ -101,7 +103,7 @@ def partitions(_: pl.DataFrame, scene: Scene, *sides: str) -> Charts:
     yield maps(f"{differ:,} of {len(shared):,} regions have another letter", panels, KEY, scene)
 
 
-def region(_: pl.DataFrame, scene: Scene, code: str) -> Charts:
+def region(rows: pl.DataFrame, scene: Scene, code: str) -> Charts:
     tables, names, look = scene.tables, region_names(scene), scene.page.look
     facts = []
     for row in tables.rows("regions", region=code):
@@ -116,14 +118,19 @@ def region(_: pl.DataFrame, scene: Scene, code: str) -> Charts:
         plain(f"Left out: {row['reason']}")
         for row in tables.rows("region_coverage", region=code, compared=False)
     ]
-    selected = {(row["outcome"], row["dimension"]) for row in tables.rows("selected")}
+    in_view = rows if "q" in rows.columns else tables.about("selected")
+    shown = {(row["outcome"], row["dimension"]) for row in in_view.to_dicts()}
     for row in tables.rows("region_strength", region=code):
-        if row["q"] is not None and (
-            row["outcome"] is None or (row["outcome"], row["dimension"]) in selected
-        ):
-            facts.append(plain(f"Q, {row['outcome'] or row['network']}: {row['q']:+.3g}"))
+        if row["q"] is not None and (row["outcome"] is None or (row["outcome"], row["dimension"]) in shown):
+            dimension = "" if row["dimension"] is None else f", dimension {row['dimension']}"
+            facts.append(plain(f"Q, {row['outcome'] or row['network']}{dimension}: {row['q']:+.3g}"))
     for row in tables.rows("communities", region=code):
-        place = row["reason"] or f"community {row['community']}, {row['agreement']:.0%} sure"
+        place = row["reason"]
+        if not place:
+            place = (
+                f"{letter(lettering(tables, row['weighting'])[row['network']][code])}, {row['agreement']:.0%}"
+                " sure"
+            )
         facts.append(plain(f"{row['network']} {WEIGHTINGS[row['weighting']]}: {place}"))
     partners = _partners(scene, code)
     facts += (

@@ -161,7 +161,7 @@ def by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, p
         if part["dimension"].n_unique() > 1 and selected.get("dimension") is not None:
             dimension = selected["dimension"]
         if dimension != selected.get("dimension"):
-            meaning = "This is not the selected dimension."
+            meaning = "SHAP singles out another dimension, so this one's sign says nothing by itself."
         elif not explains_something(scene.tables, name):
             meaning = "This dimension is noise: it says nothing about the outcome."
         else:

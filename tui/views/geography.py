@@ -15,7 +15,7 @@ from tui.views.view import Scene
 
 GAP, TALLEST = 2, 30
 CRAMPED = 22
-"""On a lower page a map takes all the room, and its key is scrolled to."""
+"""On a lower page a map takes all the room, but for the first line of its key."""
 SHADES = 5
 LINES, HUB = 25, 10
 
@@ -37,7 +37,7 @@ def atlas_of(scene: Scene, beside: int = 2) -> Atlas | None:
         outlines,
         centroids,
         column_width(scene, beside),
-        scene.page.rows_for(TALLEST, 2 if (scene.page.height or 0) < CRAMPED else 4),
+        scene.page.rows_for(TALLEST, 3 if (scene.page.height or 0) < CRAMPED else 4),
         scene.page.look,
     )
 
@@ -106,7 +106,9 @@ def web(
 
 def web_key(scene: Scene) -> str:
     small, large = scene.page.look.dots[1], scene.page.look.dots[2]
-    return f"Lines join the {LINES} strongest pairs. {small} is a region in a pair, {large} in {HUB} or more."
+    return (
+        f"Lines join up to {LINES} strongest pairs. {small} is a region in a pair, {large} in {HUB} or more."
+    )
 
 
 def region_names(scene: Scene) -> dict[str, str]:
