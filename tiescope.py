@@ -66,7 +66,7 @@ def embed(
 def main() -> None:
     """Run the command line."""
     _claim_packages()
-    from tui.commands import main
+    from tui.main import main
 
     main()
 

@@ -15,7 +15,7 @@ OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "--quiet"]
 
 
 def installed(folder, source):
-    """Return the scripts of a new environment that has `source`, and borrows only the libraries from this one."""
+    """Return the scripts of a new environment that has `source`, and borrows our libraries."""
     venv.create(folder)
     paths = sysconfig.get_paths("venv", {"base": folder, "platbase": folder})
     Path(paths["purelib"], "libraries.pth").write_text("\n".join(site.getsitepackages()))

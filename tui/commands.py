@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs, so that --help stays quick."""
 
-import io
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -19,7 +17,6 @@ from tui.setup_commands import check, new
 if TYPE_CHECKING:
     from tui.printing import Form
 
-FAILED, REFUSED = 1, 2
 DEFAULT = DeepWalk()
 
 app = typer.Typer(
@@ -260,23 +257,3 @@ def embed(
     columns = TieColumns(source or ["source"], target or ["target"])
     persons = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
     print(f"Wrote {persons:,} vectors of {dimension} dimensions to {out}.")
-
-
-def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a label outside the code page must not end the command
-            stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit tidies up as Ctrl-C does
-    try:
-        app(prog_name="tiescope")
-    except Exception as error:  # never a stack trace: it could quote the data
-        from sessions.failures import StepsFailed, debugging, failure_of
-        from tui.draw.look import plain
-
-        if debugging():
-            raise
-        print(
-            plain(f"error: {error if isinstance(error, StepsFailed) else failure_of(error)}").plain,
-            file=sys.stderr,
-        )
-        sys.exit(REFUSED if isinstance(error, InputError) else FAILED)

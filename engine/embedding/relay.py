@@ -23,6 +23,7 @@ ALL_TAKEN, STILL_WAITING = -1, -2
 _TAKEN, _FINISHED = 0, 1
 _SPINS = 50_000
 _REST_SECONDS = 1e-4
+_CALLS_PER_TRIAL = 12
 
 
 def relay(work: Callable[[Ints, int], int], threads: int) -> None:
@@ -37,6 +38,34 @@ def relay(work: Callable[[Ints, int], int], threads: int) -> None:
             time.sleep(_REST_SECONDS)
 
     list(in_order(keep_working, range(threads), threads))
+
+
+class Crew:
+    """Finds the number of threads that is fastest just now; the result does not depend on it.
+
+    Threads pass rows to each other through their caches. Between distant cores that costs more than a
+    small network's batch, and two threads were seen to be slower than one.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._sizes = sorted({max(1, most >> halvings) for halvings in range(most.bit_length() + 1)})
+        self._speeds = [0.0] * len(self._sizes)
+        self._best = len(self._sizes) - 1
+        self._calls = 0
+
+    def run(self, work: Callable[[Ints, int], int], amount: int) -> None:
+        """Relay the work. Now and then it tries the next size down or up, in turns."""
+        trial, wait = divmod(self._calls, _CALLS_PER_TRIAL)
+        at = self._best
+        if wait == 2:  # not sooner, for the first call compiles
+            neighbours = [n for n in (at - 1, at + 1) if 0 <= n < len(self._sizes)] or [at]
+            at = neighbours[trial % len(neighbours)]
+        began = time.perf_counter()
+        relay(work, self._sizes[at])
+        self._speeds[at] = amount / (time.perf_counter() - began + 1e-9)
+        if self._speeds[at] > self._speeds[self._best]:
+            self._best = at
+        self._calls += 1
 
 
 def _counter(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
-from engine.embedding.relay import finish_task, relay, take_task
+from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table, random_below
 from engine.embedding.settings import DeepWalk
 from engine.embedding.skipgram import Bench, Strip, strip_changes
@@ -63,7 +63,8 @@ class NumbaTrainer:
         width = padded(settings.dimension)
         strips = _strips_per_batch(strip, width, visits * keep, len(walker.connected))
         self.batch_walks = strips * strip.walks
-        self._threads = threads = min(jobs, strips)
+        threads = min(jobs, strips)
+        self._crew = Crew(threads)
         chances = (keep * _CERTAIN).astype(np.uint32) if keep.min() < 1 else np.empty(0, np.uint32)
         del keep
         self._source = _Source(walker.indptr, walker.indices, chances, noise_table(visits), streams)
@@ -92,7 +93,7 @@ class NumbaTrainer:
         """Train on the walks numbered from `first`, a multiple of `batch_walks`, at a falling rate."""
         parts = self._source, self._strip, self._batch, self._bench, self._to_centres, self._to_contexts
         run = first, starts, rate, (last_rate - rate) / len(starts)
-        relay(partial(_train, self.centres, self.contexts, *parts, *run), self._threads)
+        self._crew.run(partial(_train, self.centres, self.contexts, *parts, *run), len(starts))
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
         return self.centres[centres], self.contexts[contexts]
