@@ -31,7 +31,7 @@ class StepStatus:
 
     def state(self, run: RunState) -> str:
         """Return done, running, silent, stopped, failed, stale or waits."""
-        if self.result or (self.key and run.done.get(self.name) == self.key):
+        if self.result or (run.is_live and self.key and run.done.get(self.name) == self.key):
             return "done"
         if run.activity and run.activity.step == self.name:
             return run.state if run.is_live else "stopped"

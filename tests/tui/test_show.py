@@ -76,7 +76,8 @@ def test_labels_stay_text_in_a_terminal_a_spreadsheet_and_an_old_code_page(finis
     labels = {"chess": "=1+1", "rowing": "[/b] \x1b[2J 北"}
     edit_table(finished.with_name("persons.csv"), pl.col("side").replace(labels))
     edit(finished, "leisure", '"income [euro]"')
-    assert "income [euro]" in cli("run", finished).out
+    assert cli("run", finished).status == 0
+    assert "income [euro]" in cli("show", finished, "utility").out
     assert "[/b] ?[2J 北" in cli("show", finished, "strength").out
     assert set(cli("show", finished, "strength", "--csv").table["level"]) == {"'=1+1", labels["rowing"]}
     assert {row["level"] for row in json.loads(cli("show", finished, "strength", "--json").out)} == {
