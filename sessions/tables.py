@@ -58,7 +58,7 @@ DESCRIPTIONS = {
     "consensus": "modularity and rounds of each consensus",
     "ami": "how alike the partitions are",
 }
-LABEL_TYPES = {"dine": pl.Boolean}
+MANY_PARTS, FILE = 16, "\0file"
 
 
 class Contribution(Protocol):
@@ -134,17 +134,16 @@ class Tables:
                 "run the study, with the same --workspace. --partial (in Python, partial=True) gives the "
                 "rows that are current.",
             )
-        parts = [
+        parts = self._found(name)[0]
+        if len(parts) > MANY_PARTS:
+            return _read_together(parts).lazy()
+        scans = [
             pl.scan_parquet(path, glob=False).select(
-                *(
-                    pl.lit(value, LABEL_TYPES.get(label, pl.String)).alias(label)
-                    for label, value in labels.items()
-                ),
-                pl.all(),
+                *(pl.lit(value, _label_type(label)).alias(label) for label, value in labels.items()), pl.all()
             )
-            for labels, path in self._found(name)[0]
+            for labels, path in parts
         ]
-        return pl.concat(parts, how="diagonal_relaxed") if parts else pl.LazyFrame()
+        return pl.concat(scans, how="diagonal_relaxed") if scans else pl.LazyFrame()
 
     def about(self, name: str, /, **values: object) -> pl.DataFrame:
         """Return the rows with these values; none if the table is absent or not current."""
@@ -161,3 +160,21 @@ class Tables:
 
     def rows(self, name: str, /, **values: object) -> list[Row]:
         return self.about(name, **values).to_dicts()
+
+
+def _label_type(label: str) -> type[pl.DataType]:
+    return pl.Boolean if label == "dine" else pl.String
+
+
+def _read_together(parts: Sequence[tuple[Labels, Path]]) -> pl.DataFrame:
+    """A grid's parts are small and many, and polars took 48 s over a union of 2,000 scans.
+
+    This needs every part of a table to have the same types, also where a column is empty.
+    """
+    files = list(dict.fromkeys(path for _, path in parts))
+    rows = pl.scan_parquet(files, glob=False, include_file_paths=FILE).collect()
+    # polars respells paths, but the folder, which is the result's key, is enough to tell them apart.
+    rows = rows.with_columns(pl.col(FILE).str.extract(r"(\w+)[/\\][^/\\]+$"))
+    schema = {label: _label_type(label) for label in parts[0][0]} | {FILE: pl.String}
+    labels = pl.DataFrame([{**labels, FILE: path.parent.name} for labels, path in parts], schema)
+    return labels.join(rows, on=FILE, maintain_order="left_right").drop(FILE)

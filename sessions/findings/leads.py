@@ -9,7 +9,8 @@ from sessions.stages.prediction import DIMENSION
 from sessions.tables import Row, Tables
 
 Lead = Callable[[Sequence[Row], Tables], str]
-LEVELLED_OFF = 0.02
+LEVELLED_OFF = 0.01
+"""The share of the whole fall that the last tenth of the work may hold."""
 
 
 def loss_trend(curves: Curves) -> str:
@@ -19,7 +20,7 @@ def loss_trend(curves: Curves) -> str:
     (share, last), first = points[-1], points[0][1]
     earlier = next(value for at, value in reversed(points) if at <= share - 0.1 or value == first)
     change, course = last / earlier - 1, f"The loss went from {first:.3g} to {last:.3g}"
-    if abs(change) < LEVELLED_OFF:
+    if abs(last - earlier) < LEVELLED_OFF * abs(first - last):
         return f"{course} and has levelled off."
     return f"{course} and is still {'falling' if change < 0 else 'rising'}: {change:+.0%} in the last tenth."
 

@@ -328,3 +328,39 @@ def test_an_outcome_may_have_the_name_of_a_step(finished):
     pl.DataFrame({"id": range(4)}).write_csv(finished.with_name("regions.csv"))
     edit(finished, "[outcomes.vote]", '[regions]\nfile = "regions.csv"\n[outcomes.communities]')
     assert {"ami", "verdicts"} <= set(results(finished).names)
+
+
+def test_the_parts_of_each_table_have_the_same_types(finished, monkeypatch):
+    pl.DataFrame({"id": range(4), "people": 9, "x": [0, 9000, 30000, 70000], "y": 0}).write_csv(
+        finished.with_name("regions.csv")
+    )
+    finished.with_name("flows.csv").write_text("source,target,count\n0,0,5\n")
+    finished.with_name("few.csv").write_text("source,target\na,b\n")
+    more = """
+        [networks.flows]
+        flows = "flows.csv"
+        population = "people"
+        utility = "count"
+        censored_below = 2
+        [networks.few]
+        ties = "few.csv"
+        persons = { file = "few.csv", id = "source" }
+        [outcomes.mood]
+        column = "mood"
+        kind = "number"
+        covariates = "side"
+        [regions]
+        file = "regions.csv"
+        x = "x"
+        y = "y"
+        variables = "x"
+        outcome = "people"
+    """
+    finished.write_text(finished.read_text() + more)
+    one_by_one = results(finished)
+    expected = {name: one_by_one[name] for name in one_by_one.names}
+    monkeypatch.setattr("sessions.tables.MANY_PARTS", 0)
+    together = tiescope.open(finished).results()
+    assert len(expected) > 38
+    for name, table in expected.items():
+        assert together[name].equals(table), name

@@ -66,7 +66,7 @@ def desk(recorded, before=None, journal=(), state="done", cause=None):
         steps[step.name] = StepStatus(
             step.name, step.stage, step.tables, step.labels, result, "key", why, needs
         )
-    run = RunState(Path("0007") if state != "none" else None, memory=(6.1 * 2**30, 16 * 2**30))
+    run = RunState(Path("0007") if state != "none" else None, memory=(6.1e9, 16e9))
     for second, event in enumerate(journal):
         run.take({"time": 52_000 + 30 * second, "step": before, "key": "key", **event})
     status = Status(steps, Tables(steps.values(), partial=True), [Tables(recorded)])

@@ -16,7 +16,7 @@ from tui.draw.tracks import progress_bar
 from tui.progress import duration
 
 TABS_IN_A_ROW, TAB_WIDTH = 4, 18
-GIGABYTE = 2**30
+GIGABYTE = 10**9
 ENDINGS = {"lost": "stopped", "refused": "failed"}
 
 

@@ -56,6 +56,9 @@ class Start(Screen[None]):
                 *(Text.assemble(("   recent  ", GREY), plain(path)) for path in self._recent),
             )
 
+    def on_mount(self) -> None:
+        self.query_one(OptionList).highlighted = 0
+
     async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_index < len(ENTRIES):
             await self.run_action(f"app.{ENTRIES[event.option_index][2]}")

@@ -26,7 +26,7 @@ def _bars(title: str, by: str, labels: Callable[[Row], Sequence[object]], count:
 
 def relation_labels(row: Row) -> list[str]:
     named = row["label"] if row["label"] == row["relation"] else f"{row['relation']} {row['label']}"
-    return [row["layer"], named]
+    return ["" if row["layer"] == row["relation"] else row["layer"], named]
 
 
 def _degrees(row: Row) -> list[str]:
