@@ -29,9 +29,9 @@ HALF = 128
 """Bins on each side of 0. They are equally wide in sqrt(|D mu|), so finest near 0, where most ties are."""
 
 Cells = NDArray[np.uint64]
-SUM_BITS, STEPS, SPAN_ARCS = 41, 1 << 17, 1 << 21
+SUM_BITS, STEPS, SPAN_ARCS = 41, 1 << 17, 1 << 20
 """One word holds a bin's count above its sum of D mu + 1, in STEPS to the unit: that halves the memory
-that the histograms touch. It has room for 8 million ties, four times those of a span."""
+that the histograms touch. It has room for 8 million ties, eight times those of a span."""
 
 DECILES = 10
 AHEAD = 12
@@ -111,8 +111,9 @@ def _tables(
     # Within a bin every tie is taken to have the bin's mean, so the running sum is linear there.
     ranks = np.ceil(counts[..., None] * np.arange(DECILES + 1) / DECILES)
     running = np.zeros_like(ranks)
+    ties_below, sums_below = (np.insert(values.cumsum(axis=2), 0, 0, axis=2) for values in (ties, sums))
     for cell in zip(*np.nonzero(counts), strict=True):
-        running[cell] = np.interp(ranks[cell], np.r_[0, ties[cell].cumsum()], np.r_[0, sums[cell].cumsum()])
+        running[cell] = np.interp(ranks[cell], ties_below[cell], sums_below[cell])
     sizes = np.diff(ranks)
     at = np.nonzero(sizes)
     deciles = table(at, decile=at[2], ties=sizes[at].astype(np.int64), mean=np.diff(running)[at] / sizes[at])

@@ -1,5 +1,6 @@
 """Starting the workbench from a command."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def launch(
     app = Tiescope(
         Desk(study, workspace, jobs) if study else None, Appearance.guessed(glyphs, colours, theme), run=run
     )
+    # Planning thousands of steps in a thread must not keep a key waiting, for the lock or for the collector.
+    sys.setswitchinterval(0.001)
+    gc.set_threshold(100_000)
     app.run()
     if app.bench and (app.bench.run.is_live or app.bench.desk.is_starting):
         print(f"The run carries on. To watch it again: {app.bench.desk.command('open')}")
