@@ -47,7 +47,9 @@ def _no_worker_is_left(tmp_path):
 
 
 @asynchronous
-async def test_a_pane_runs_only_what_it_needs_and_fills_in(town):
+async def test_a_pane_runs_only_what_it_needs_and_fills_in(town, monkeypatch):
+    town.with_name("engine.py").write_text("raise SystemExit('the worker took this for its own')")
+    monkeypatch.chdir(town.parent)
     async with sitting(Desk(town)) as seat:
         assert "Not run yet" in await seat.press("2")
         await seat.press("r")
