@@ -1,7 +1,7 @@
 """Changing one setting in a study file, with its comments and layout kept."""
 
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +17,7 @@ from sessions.digests import whole
 from sessions.planning import check_headers
 from sessions.presets import PRESETS
 from sessions.study_file import parse_study
+from sessions.toml_text import toml_key, toml_value
 
 Place = tuple[str | int, ...]
 """The keys that lead to a setting; a number picks one of several [[embeddings]]."""
@@ -94,7 +95,7 @@ def settings_in(path: Path) -> list[Setting]:
             if place or key in ("seed", "preset"):
                 default = None if field.is_required() else field.default
                 default = defaults.get(key) if default is None else default
-                settings.append(Setting((*place, key), _as_toml(written.get(key)), _as_toml(default)))
+                settings.append(Setting((*place, key), _shown(written.get(key)), _shown(default)))
     if "persons" in study or "survey" in study:
         settings.append(Setting(NEW_OUTCOME, "", ""))
     return settings
@@ -127,8 +128,10 @@ def _with_outcome(text: str, column: str) -> str:
     others = [
         name for name in ([covariates] if isinstance(covariates, str) else covariates) if name != column
     ]
-    lines = ["", f"[outcomes.{tomlkit.key(column).as_string()}]", f"column = {_as_toml(column)}"]
-    return text + ("\r\n" if "\r\n" in text else "\n").join([*lines, f"covariates = {_as_toml(others)}", ""])
+    lines = ["", f"[outcomes.{toml_key(column)}]", f"column = {toml_value(column)}"]
+    return text + ("\r\n" if "\r\n" in text else "\n").join(
+        [*lines, f"covariates = {toml_value(others)}", ""]
+    )
 
 
 def _sections(study: Mapping[str, Any]) -> Iterator[tuple[Place, type[BaseModel], Mapping[str, Any]]]:
@@ -184,17 +187,9 @@ def _changed(text: str, place: Place, value: object) -> str:
     if value is None:
         table.pop(place[-1], None)
     else:
-        table[place[-1]] = tomlkit.value(_as_toml(value))
+        table[place[-1]] = tomlkit.value(toml_value(value))
     return tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
 
 
-def _as_toml(value: object) -> str:
-    """Return a value as TOML on one line."""
-    if value is None:
-        return ""
-    if isinstance(value, Mapping):
-        pairs = ", ".join(f"{tomlkit.key(key).as_string()} = {_as_toml(item)}" for key, item in value.items())
-        return f"{{ {pairs} }}" if pairs else "{}"
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        return f"[{', '.join(map(_as_toml, value))}]"
-    return str(tomlkit.item(value).as_string())
+def _shown(value: object) -> str:
+    return "" if value is None else toml_value(value)

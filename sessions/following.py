@@ -25,7 +25,6 @@ class Activity:
     """The step that is running, or was when the run ended."""
 
     step: str
-    began: float
     share: float = 0
     ends: float | None = None
     """When it should end, once its speed is known."""
@@ -68,7 +67,7 @@ class RunState:
         self.changes += not began
         self.log.append({key: value for key, value in event.items() if key != "steps"})
         if began:
-            self.activity = Activity(event["step"], when)
+            self.activity = Activity(event["step"])
         elif kind in ("step_done", "step_reused"):
             self.activity, self.done[event["step"]] = None, event["key"]
         elif kind == "step_failed":
@@ -89,7 +88,7 @@ class Follower:
 
     def poll(self) -> RunState:
         """Return a copy, which another thread may read."""
-        newest = next(iter(self._workspace.past_sessions()), None)
+        newest = self._workspace.newest_session()
         if newest != self._run.session:
             self._run, self._offsets, self._beat = RunState(newest, "running" if newest else "none"), {}, {}
         run = self._run

@@ -54,13 +54,3 @@ class Journal:
                 self.write("progress", step=step, done=float(done), total=float(total), measures=finite)
 
         return report
-
-
-def read_events(session: Path) -> list[Event]:
-    """Return a session's events in order of time, without a line that is still being written."""
-    lines = [
-        line
-        for file in sorted(session.glob("journal-*.jsonl"))
-        for line in file.read_bytes().split(b"\n")[:-1]
-    ]
-    return sorted(map(json.loads, lines), key=lambda event: event["time"])

@@ -36,8 +36,8 @@ class Recorded:
 def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     """Make the next numbered session in a workspace that this process holds, and return its folder."""
     workspace = plan.workspace
-    numbers = [int(folder.name) for folder in workspace.past_sessions()]
-    folder = workspace.sessions / f"{max(numbers, default=0) + 1:04}"
+    newest = workspace.newest_session()
+    folder = workspace.sessions / f"{int(newest.name) + 1 if newest else 1:04}"
     folder.mkdir(parents=True)
     (folder / "study.toml").write_bytes(study_text.encode())
     steps = plan.steps.values()

@@ -125,18 +125,18 @@ def _changes(
 ) -> Iterator[str]:
     if old == new:
         return
-    if name in LISTS_OF_FILES and isinstance(old, list) and isinstance(new, list) and len(old) != len(new):
-        yield "the list of files changed"
-    elif isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
             yield from _changes(key, old.get(key), new.get(key), files, outputs)
-    elif (
-        isinstance(old, list) and isinstance(new, list) and any(isinstance(item, dict) for item in old + new)
-    ):
-        if len(old) != len(new):
-            yield f"the list of {name} changed"
-        for before, after in zip(old, new, strict=False) if len(old) == len(new) else ():
-            yield from _changes(name, before, after, files, outputs)
+    elif isinstance(old, list) and isinstance(new, list):
+        has_parts = any(isinstance(item, dict) for item in old + new)
+        if len(old) != len(new) and (has_parts or name in LISTS_OF_FILES):
+            yield f"the list of {'files' if name in LISTS_OF_FILES else name} changed"
+        elif has_parts:
+            for before, after in zip(old, new, strict=True):
+                yield from _changes(name, before, after, files, outputs)
+        else:
+            yield f"{name} changed"
     elif name == "sha256":
         yield f"{files.get(str(new), 'an input file')} changed"
     elif Path(name).suffix in (".parquet", ".npy", ".json"):

@@ -69,6 +69,9 @@ class Workspace:
         numbered = (folder for folder in self.sessions.glob("*") if folder.name.isdecimal())
         return sorted(numbered, key=lambda folder: -int(folder.name))
 
+    def newest_session(self) -> Path | None:
+        return next(iter(self.past_sessions()), None)
+
     def is_held(self) -> bool:
         """Return whether a run may be alive in it."""
         from filelock import FileLock, Timeout

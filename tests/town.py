@@ -1,6 +1,7 @@
 """A small study with a planted truth, and the command line run on it."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -98,6 +99,12 @@ def in_new_process(*arguments, cwd=None, python=sys.executable, **environment):
     command = [python, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, cwd=cwd, env=os.environ | environment, check=False)
     return Ended(done.returncode, done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
+
+
+def read_events(session):
+    """Return a session's events, without a line that is still being written."""
+    (journal,) = session.glob("journal-*.jsonl")
+    return [json.loads(line) for line in journal.read_bytes().split(b"\n")[:-1]]
 
 
 def everything_under(folder: Path):

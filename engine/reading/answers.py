@@ -12,7 +12,7 @@ from engine.reading.keys import as_labels
 POOLED = "other"
 MOST_CLASSES = 100
 NAMED_FROM = 10
-"""A message suggests only answers that this many persons gave."""
+"""A message names only an answer or a code that this many persons have."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from sessions.curves import Curves
 from sessions.findings.outcomes import ADDED, headline_verdicts, outcome_findings
-from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS, decay_findings
+from sessions.findings.regions import UNSURE_BELOW, decay_findings
+from sessions.stages.connectivity import WEIGHTINGS
 from sessions.stages.prediction import DIMENSION
 from sessions.tables import Row, Tables
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sessions.findings.outcomes import explains_something, higher
+from sessions.stages.connectivity import WEIGHTINGS
 from sessions.tables import Row, Tables
 
-WEIGHTINGS = {"count": "Count", "sci": "SCI", "dsci": "DSCI"}
 MOST_NAMED, SMALLEST_M, FEWEST_BINS = 8, 2000, 10
 UNSURE_BELOW = 0.8
 """A region whose agreement is lower lies on an uncertain border."""

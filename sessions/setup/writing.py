@@ -8,8 +8,6 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-import tomlkit
-
 from engine.errors import InputError, listed
 from engine.reading.answers import NAMED_FROM
 from engine.reading.ties import USUAL_RELATION_COLUMNS, relation_named_after
@@ -37,6 +35,7 @@ from sessions.setup.outcomes import (
 )
 from sessions.setup.samples import Column
 from sessions.study_file import checked, read_study
+from sessions.toml_text import toml_key, toml_value
 
 WIDTH = 110
 MOST_LIKELY = 8
@@ -175,16 +174,16 @@ class _Page:
         ]
 
     def section(self, *parts: str) -> None:
-        self.lines += ["", f"[{'.'.join(map(_key, parts))}]"]
+        self.lines += ["", f"[{'.'.join(map(toml_key, parts))}]"]
 
     def set(self, key: str, value: object, remark: str = "") -> None:
         """Add a setting, unless it is empty."""
         if value in (None, [], {}):
             return
-        lines = [f"{_key(key)} = {_value(value)}"]
+        lines = [f"{toml_key(key)} = {toml_value(value)}"]
         if len(lines[0]) > WIDTH and isinstance(value, list):
-            lines = [f"{_key(key)} = [", "   "]
-            for item in map(_value, value):
+            lines = [f"{toml_key(key)} = [", "   "]
+            for item in map(toml_value, value):
                 if lines[-1].strip() and len(lines[-1]) + len(item) + 2 > WIDTH:
                     lines.append("   ")
                 lines[-1] += f" {item},"
@@ -194,19 +193,6 @@ class _Page:
         elif remark:
             lines[0] += f"  # {remark}"
         self.lines += lines
-
-
-def _key(name: str) -> str:
-    return tomlkit.key(name).as_string()
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    assert isinstance(value, str | int)
-    return tomlkit.item(value).as_string()
 
 
 def _code(label: str) -> str | int:
@@ -328,7 +314,7 @@ def _outcome(page: _Page, draft: Draft) -> None:
         page.lines.append("")
         page.comment("Nothing is predicted until there is an outcome. Likely columns:")
         page.lines += [
-            f"#   {_value(column.name)}: {described(column)}, {column.filled:.0%} filled"
+            f"#   {toml_value(column.name)}: {described(column)}, {column.filled:.0%} filled"
             for column in likely[:MOST_LIKELY]
         ]
         page.comment("To predict the first, take away the # signs below.")

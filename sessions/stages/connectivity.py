@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from engine.regions.connectivity import Distances
 
 USED, KM, BINS = "used.npy", "km.npy", "bins.npy"
-WEIGHTINGS = ("count", "sci", "dsci")
+WEIGHTINGS = {"count": "Count", "sci": "SCI", "dsci": "DSCI"}
+"""As tables name them, and as sentences do."""
 HEAVIEST = 500
 NO_CENTROIDS = "the regions have no centroids"
 

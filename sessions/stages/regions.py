@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from engine.errors import InputError
+from engine.reading.answers import NAMED_FROM
 from engine.reading.keys import rows_of
 from engine.regions.codes import COMBINED, RegionCodes
 from engine.regions.flow_table import FlowTable
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 HOMES, POPULATION = "homes.npy", "population.npy"
 COUNTS, ABSENT, GAMMA = "counts.npy", "absent.npy", "gamma.npy"
 MOST_CELLS = 250_000_000
-NAMED_FROM_PERSONS = 10
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,7 @@ def place_persons(job: Job, *, persons: Output, column: str, regions: Output, or
 
     codes = RegionCodes(**regions.facts())
     written = persons.frame(codes_file(column)).to_series()
-    homes = (
-        codes.numbers(written, origin, named_from=NAMED_FROM_PERSONS).fill_null(-1).cast(pl.Int32).to_numpy()
-    )
+    homes = codes.numbers(written, origin, named_from=NAMED_FROM).fill_null(-1).cast(pl.Int32).to_numpy()
     np.save(job.folder / HOMES, homes)
     np.save(
         job.folder / POPULATION, np.bincount(homes[homes >= 0], minlength=len(codes.codes)).astype(np.float64)

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from town import edit, edit_table, everything_under, in_new_process, key
+from town import edit, edit_table, everything_under, in_new_process, key, read_events
 
 import tiescope
 from engine import threads
 from engine.network import building
-from sessions.journal import Journal, read_events
+from sessions.journal import Journal
 
 PROMISED = {
     "networks": "network persons isolated ties",
@@ -101,12 +101,10 @@ def test_a_session_records_the_study_and_its_events(finished):
     assert all((session.parents[1] / "results" / key / "result.json").is_file() for key in done)
 
 
-def test_the_journal_thins_progress_and_leaves_a_half_written_line(tmp_path):
+def test_the_journal_thins_progress(tmp_path):
     report = Journal(tmp_path).progress_of("embed")
     for done in range(100):
         report(done, 100, loss=float("nan"), rate=0.5)
-    with next(tmp_path.iterdir()).open("a") as file:
-        file.write('{"v": 1, "ti')
     events = read_events(tmp_path)
     assert events[0]["measures"] == {"rate": 0.5}
     assert np.diff([event["time"] for event in events]).min(initial=1) > 0.49

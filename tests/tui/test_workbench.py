@@ -13,12 +13,12 @@ import polars as pl
 import psutil
 import pytest
 from sitting import PATIENCE_S, asynchronous, sitting
-from town import edit, edit_table, everything_under, in_new_process, key
+from town import edit, edit_table, everything_under, in_new_process, key, read_events
 
 import tiescope
 from sessions import following
 from sessions.following import Follower
-from sessions.journal import Journal, read_events
+from sessions.journal import Journal
 from sessions.store import Workspace
 from tui.app.desk import Desk
 

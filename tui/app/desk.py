@@ -105,7 +105,7 @@ class Desk:
         with messages:
             messages.seek(0)
             said = messages.read().decode(errors="replace").partition("error: ")[2].strip()
-        if next(iter(Workspace(self._workspace).past_sessions()), None) != self._session_at_start:
+        if Workspace(self._workspace).newest_session() != self._session_at_start:
             return None
         return said or f"It ended with status {worker.returncode}. To see why, run: {self.command('run')}"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sessions.findings.regions import WEIGHTINGS
+from sessions.stages.connectivity import WEIGHTINGS
 from sessions.stages.prediction import DIMENSION
 from sessions.tables import Tables
 from tui.app.focus import Value, model_label

@@ -8,7 +8,8 @@ from string import ascii_uppercase
 import polars as pl
 from rich.text import Text
 
-from sessions.findings.regions import UNSURE_BELOW, WEIGHTINGS
+from sessions.findings.regions import UNSURE_BELOW
+from sessions.stages.connectivity import WEIGHTINGS
 from sessions.tables import Row, Tables
 from tui.draw.canvas import Cell
 from tui.draw.charts import Line, chart, grid

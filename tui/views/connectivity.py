@@ -8,7 +8,7 @@ import polars as pl
 from rich.console import Group
 from rich.text import Text
 
-from sessions.findings.regions import WEIGHTINGS
+from sessions.stages.connectivity import WEIGHTINGS
 from tui.draw.canvas import log_plot
 from tui.draw.charts import Line, chart, grid, table
 from tui.draw.look import GREY, SERIES, SKY, plain

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from sessions.findings.outcomes import METRICS
-from sessions.findings.regions import WEIGHTINGS
+from sessions.stages.connectivity import WEIGHTINGS
 from tui.draw.canvas import side_by_side
 from tui.draw.charts import table
 from tui.draw.look import BACKDROP, GREY, ORANGE, plain
