@@ -9,7 +9,19 @@ from pathlib import Path
 from benchmarks.measuring import HEADER, Options
 from engine.threads import claim_cores
 
-BENCHMARKS = ("deepwalk", "grid", "quality", "dine", "importing", "utility", "consensus", "interface")
+BENCHMARKS = (
+    "deepwalk",
+    "grid",
+    "quality",
+    "line",
+    "dine",
+    "tuning",
+    "importing",
+    "utility",
+    "contacts",
+    "consensus",
+    "interface",
+)
 """Modules of this package, each with `run(options)`."""
 
 

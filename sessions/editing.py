@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from engine.errors import InputError
 from engine.reading.text import whole_text
-from sessions import sections
+from sessions import input_sections, sections
 from sessions.digests import whole
 from sessions.planning import check_headers
 from sessions.presets import PRESETS
@@ -23,10 +23,10 @@ Place = tuple[str | int, ...]
 """The keys that lead to a setting; a number picks one of several [[embeddings]]."""
 
 SECTIONS: dict[str, type[BaseModel]] = {
-    "persons": sections.Persons,
-    "survey": sections.Survey,
+    "persons": input_sections.Persons,
+    "survey": input_sections.Survey,
     "prediction": sections.Prediction,
-    "regions": sections.Regions,
+    "regions": input_sections.Regions,
     "connectivity": sections.Connectivity,
     "communities": sections.Communities,
 }
@@ -137,7 +137,11 @@ def _with_outcome(text: str, column: str) -> str:
 def _sections(study: Mapping[str, Any]) -> Iterator[tuple[Place, type[BaseModel], Mapping[str, Any]]]:
     yield (), sections.StudyFile, study
     for name, network in _tables(study.get("networks")):
-        yield ("networks", name), sections.Flows if "flows" in network else sections.Network, network
+        yield (
+            ("networks", name),
+            input_sections.Flows if "flows" in network else input_sections.Network,
+            network,
+        )
     for name, outcome in _tables(study.get("outcomes")):
         yield ("outcomes", name), sections.Outcome, outcome
     grids = study.get("embeddings") or [{}]

@@ -1,205 +1,16 @@
-"""The sections of a study file, and what each key may hold."""
+"""A study file, and its sections that say what to compute."""
 
-import glob
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
-    ValidationInfo,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
 
-from engine.errors import choose_from
-from sessions.places import missing_file_fix
-
-T = TypeVar("T")
-
-
-def refusal(problem: str, fix: str) -> PydanticCustomError:
-    """Return an error for pydantic to collect; it adds the place."""
-    return PydanticCustomError("refused", "{problem}", {"problem": problem, "fix": fix})
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-def _distinct(values: list[T]) -> list[T]:
-    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
-        raise refusal(f"{repeated[0]} is listed twice", "list it once.")
-    return values
-
-
-def _by_layer(value: object) -> object:
-    return {"combined": value} if isinstance(value, str) else value
-
-
-def _code(value: object) -> str:
-    if isinstance(value, bool):
-        return str(int(value))
-    if not isinstance(value, str | int | float):
-        raise refusal("this is neither a number nor text", 'write a code such as 1 or "yes".')
-    return str(value)
-
-
-def _files(value: object, info: ValidationInfo) -> list[Path]:
-    """Return the files that paths and patterns name, seen from the study's folder."""
-    assert info.context is not None
-    found: list[Path] = []
-    for text in value if isinstance(value, list) and value else [value]:
-        if not isinstance(text, str) or not text:
-            raise refusal("this is not a path", 'write a path in quotes, such as "ties.csv".')
-        folder: Path = info.context["folder"]
-        path = folder / Path(text.replace("\\", "/")).expanduser()  # a study may come from Windows
-        names = [] if path.exists() else glob.glob(text.replace("\\", "/"), root_dir=folder)  # noqa: PTH207
-        matches = [path] if path.is_file() else sorted(folder / n for n in names if (folder / n).is_file())
-        if not matches:
-            raise refusal(f"there is no file {path}", missing_file_fix(path))
-        found += matches
-    return list(dict.fromkeys(found))
-
-
-def _file(value: object, info: ValidationInfo) -> Path:
-    first, *more = _files(value, info)
-    if more:
-        raise refusal(f"this names {len(more) + 1} files", "name one file, and add others with join.")
-    return first
-
-
-Many = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]
-"""One value or a list."""
-Some = Annotated[Many[T], Field(min_length=1)]
-Code = Annotated[str, PlainValidator(_code)]
-File = Annotated[Path, PlainValidator(_file)]
-Files = Annotated[list[Path], PlainValidator(_files)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _only_known_keys(cls, written: Any) -> Any:
-        for key in written if isinstance(written, dict) else ():
-            if key not in cls.model_fields:
-                raise refusal(f'unknown key "{key}"', choose_from(key, cls.model_fields))
-        return written
-
-
-class Join(Section):
-    file: File
-    id: Some[str] | None = None
-
-
-class Table(Section):
-    """What every table of persons, respondents or regions takes."""
-
-    file: File
-    id: Some[str] = ["id"]
-    missing: dict[str, Many[Code]] = {}
-    levels: dict[str, Some[Code]] = {}
-    categorical: Many[str] = []
-    derive: dict[str, str] = {}
-    where: str | None = None
-    join: Many[Join] = []
-
-
-class Persons(Table):
-    household: str | None = None
-    region: str | None = None
-    attributes: Many[str] = []
-
-
-class Link(Section):
-    file: File
-    survey: Some[str]
-    person: Some[str]
-
-
-class Survey(Table):
-    household: str | None = None
-    link: Link | None = None
-
-
-class Network(Section):
-    ties: Files
-    source: Some[str] = ["source"]
-    target: Some[str] = ["target"]
-    relation: Annotated[str | None, BeforeValidator(lambda value: "" if value is False else value)] = None
-    layers: dict[str, Some[Code]] = {}
-    labels: dict[str, str] = {}
-    persons: Persons | None = None
-    link: bool = True
-
-    @model_validator(mode="after")
-    def _one_layer_each(self) -> "Network":
-        relations = [relation for members in self.layers.values() for relation in members]
-        if twice := [relation for relation in relations if relations.count(relation) > 1]:
-            raise refusal(f'relation "{twice[0]}" is in two layers', "keep it in one.")
-        return self
-
-
-class Flows(Section):
-    """A network that is already by region."""
-
-    flows: File
-    population: str
-    source: str = "source"
-    target: str = "target"
-    count: Annotated[dict[str, str], BeforeValidator(_by_layer), Field(min_length=1)] = {"combined": "count"}
-    layer: str | None = None
-    directed: bool = False
-    public: bool = False
-    utility: str | None = None
-    censored_below: Annotated[int, Field(ge=1)] | None = None
-
-    @model_validator(mode="after")
-    def _layers_in_one_way(self) -> "Flows":
-        if self.layer and len(self.count) > 1:
-            raise refusal("both layer and count give layers", "name one column as count, or remove layer.")
-        return self
-
-
-def _network(written: Any, info: ValidationInfo) -> Network | Flows:
-    by_region = (
-        isinstance(written, dict)
-        and "ties" not in written
-        and any(key in written for key in ("flow", "flows"))
-    )
-    return (Flows if by_region else Network).model_validate(written, context=info.context)
-
-
-class Regions(Table):
-    name: str | None = None
-    x: str | None = None
-    y: str | None = None
-    lat: str | None = None
-    lon: str | None = None
-    parent: str | None = None
-    shapes: File | None = None
-    shape_id: str | None = None
-    merges: File | None = None
-    ignore: Many[Code] = []
-    variables: Many[str] = []
-    controls: Many[str] = []
-    outcome: str | None = None
-    pair_count_over: Annotated[float, Field(ge=0)] | None = None
-
-    @model_validator(mode="after")
-    def _one_pair_of_coordinates(self) -> "Regions":
-        given = {key for key in ("x", "y", "lat", "lon") if getattr(self, key)}
-        if given not in (set(), {"x", "y"}, {"lat", "lon"}):
-            raise refusal(
-                "the centroids are unclear", "give x and y in metres, or else lat and lon in degrees."
-            )
-        return self
+from sessions.exports.section import Export
+from sessions.input_sections import Flows, Network, Persons, Regions, Survey, network_or_flows
+from sessions.section_values import Code, Many, Section, Some, refusal
 
 
 class Connectivity(Section):
@@ -271,7 +82,7 @@ class StudyFile(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     preset: Literal["quick", "standard"] = "standard"
     persons: Persons | None = None
-    networks: dict[str, Annotated[Network | Flows, PlainValidator(_network)]] = {}
+    networks: dict[str, Annotated[Network | Flows, PlainValidator(network_or_flows)]] = {}
     survey: Survey | None = None
     outcomes: dict[str, Outcome] = {}
     embeddings: Many[Embeddings] = []
@@ -279,6 +90,7 @@ class StudyFile(Section):
     regions: Regions | None = None
     connectivity: Connectivity = Field(default_factory=Connectivity)
     communities: Communities = Field(default_factory=Communities)
+    export: Export = Field(default_factory=Export)
 
     @property
     def tie_networks(self) -> dict[str, Network]:

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec
 
 import polars as pl
 
+from engine.checkpoints import Checkpoints, forgetful
 from engine.progress import Progress
 from sessions.digests import digest_of, write_json
 from sessions.store import Result, Workspace
@@ -38,6 +39,7 @@ class Job:
     folder: Path
     cores: int
     progress: Progress
+    checkpoints: Checkpoints = forgetful
 
     def save(self, name: str, frame: pl.DataFrame) -> None:
         frame.rechunk().write_parquet(self.folder / name)

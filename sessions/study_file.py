@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 
 from engine.errors import InputError, choose_from
 from engine.reading.text import whole_text
-from sessions.sections import Section, StudyFile
+from sessions.section_values import Section
+from sessions.sections import StudyFile
 
 Model = TypeVar("Model", bound=Section)
 

@@ -2,22 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from engine.embedding.settings import DeepWalk
 from engine.errors import InputError
-from sessions.demo import USUAL_FOLDER, copy_demo, require_empty
+from sessions.demo import USUAL_FOLDER, copy_demo
+from tui import export_commands, persons_command, report_command, session_commands, workspace_commands
 from tui.app.launch import has_terminal, launch
+from tui.embed_command import embed
 from tui.options import Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
-from tui.setup_commands import check, new
+from tui.setup_commands import check, new, sample
 
 if TYPE_CHECKING:
     from tui.printing import Form
-
-DEFAULT = DeepWalk()
 
 app = typer.Typer(
     name="tiescope",
@@ -85,29 +84,8 @@ def demo(
     run(study, workspace=workspace, jobs=jobs)
 
 
-app.command()(new)
-app.command()(check)
-
-
-@app.command()
-def sample(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    persons: Annotated[int, Option(metavar="N", help="How many persons.")] = 20_000,
-    seed: Annotated[int, Option(metavar="S", min=0, help="Another seed gives another country.")] = 1,
-    format: Annotated[Literal["parquet", "csv"], Option(help="The format of the ties.")] = "parquet",
-    jobs: Jobs = None,
-) -> None:
-    """Write a made-up country of any size, with its study.toml."""
-    from engine.threads import claim_cores
-    from tui.progress import showing
-
-    cores = claim_cores(jobs)
-    require_empty(folder)
-    from sessions.sample import write_sample
-
-    with showing(f"write {persons:,} persons") as progress:
-        study = write_sample(folder, persons, seed=seed, format=format, jobs=cores, progress=progress)
-    print(study)
+for command in (sample, new, check):
+    app.command()(command)
 
 
 @app.command()
@@ -199,61 +177,12 @@ def graph(
     print(f"Wrote {len(regions):,} regions and {regions.size():,} pairs to {out}, with no disclosure check.")
 
 
-@app.command()
-def embed(
-    ties: Annotated[list[Path], Argument(metavar="TIES...", help="CSV or Parquet files of ties.")],
-    out: Annotated[
-        Path,
-        Option(
-            "--out", "-o", metavar="OUT", help="A .parquet or .csv file, or gensim's .kv, .bin, .txt or .vec."
-        ),
-    ],
-    source: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN",
-            help="One end of a tie; repeat it for a key of several columns.  [default: source]",
-        ),
-    ] = None,
-    target: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="The other end.  [default: target]")
-    ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="How to embed.")] = "deepwalk",
-    dimension: Annotated[int, Option(metavar="N", help="The width of a vector.")] = DEFAULT.dimension,
-    num_walks: Annotated[
-        int, Option(metavar="N", help="Walks from each person in each epoch.")
-    ] = DEFAULT.num_walks,
-    walk_length: Annotated[int, Option(metavar="N", help="Persons in a walk.")] = DEFAULT.walk_length,
-    window_size: Annotated[
-        int, Option(metavar="N", help="The farthest pair in a walk.")
-    ] = DEFAULT.window_size,
-    epochs: Annotated[int, Option(metavar="N", help="Rounds of fresh walks.")] = DEFAULT.epochs,
-    negatives: Annotated[
-        int, Option(metavar="N", help="Negative samples for each pair.")
-    ] = DEFAULT.negatives,
-    learning_rate: Annotated[
-        float, Option(metavar="X", help="The rate at the start.")
-    ] = DEFAULT.learning_rate,
-    downsample: Annotated[
-        float, Option(metavar="X", help="Threshold for skipping hubs; 0 is off.")
-    ] = DEFAULT.downsample,
-    backend: Annotated[
-        str, Option(metavar="NAME", help="numba, or gensim (slow, and never twice the same).")
-    ] = DEFAULT.backend,
-    dine: Annotated[bool, Option("--dine", help="Transform the vectors with DINE.")] = False,
-    seed: Annotated[int, Option(metavar="S", help="The same seed gives the same vectors.")] = 1,
-    jobs: Jobs = None,
-) -> None:
-    """Embed one network, with no study."""
-    given = locals()
-    from engine.threads import claim_cores
-
-    cores = claim_cores(jobs)
-    from engine.reading.ties import TieColumns
-    from sessions.one_embedding import Request, embed_to_file, settings_of
-    from tui.progress import showing
-
-    settings = settings_of({name: given[name] for name in ("method", *vars(DEFAULT))}, seed)
-    columns = TieColumns(source or ["source"], target or ["target"])
-    persons = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
-    print(f"Wrote {persons:,} vectors of {dimension} dimensions to {out}.")
+for command in (
+    *persons_command.COMMANDS,
+    embed,
+    *session_commands.COMMANDS,
+    *workspace_commands.COMMANDS,
+    *export_commands.COMMANDS,
+    *report_command.COMMANDS,
+):
+    app.command()(command)

@@ -1,12 +1,33 @@
 """The commands that lead up to a run. Each imports what it needs, so that --help stays quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from engine.errors import InputError
+from sessions.demo import require_empty
 from tui.options import Jobs, StudyPath, Workspace
+
+
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    persons: Annotated[int, Option(metavar="N", help="How many persons.")] = 20_000,
+    seed: Annotated[int, Option(metavar="S", min=0, help="Another seed gives another country.")] = 1,
+    format: Annotated[Literal["parquet", "csv"], Option(help="The format of the ties.")] = "parquet",
+    jobs: Jobs = None,
+) -> None:
+    """Write a made-up country of any size, with its study.toml."""
+    from engine.threads import claim_cores
+    from tui.progress import showing
+
+    cores = claim_cores(jobs)
+    require_empty(folder)
+    from sessions.sample import write_sample
+
+    with showing(f"write {persons:,} persons") as progress:
+        study = write_sample(folder, persons, seed=seed, format=format, jobs=cores, progress=progress)
+    print(study)
 
 
 def new(

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
+from engine.checkpoints import Checkpoints, forgetful
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import DeepWalk
 from engine.embedding.skipgram import pair_weights
@@ -44,6 +45,7 @@ def deepwalk(
     seed: int,
     jobs: int,
     progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
 ) -> Vectors:
     """Return a vector x for each person of a symmetric network; NaN for a person without ties.
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from engine.arrays import PersonIds, Vectors
+from engine.checkpoints import Checkpoints, forgetful
 from engine.embedding.dine_loss import Gradient, Losses, gradient, losses, overlap_losses
 from engine.errors import InputError
 from engine.progress import Progress, silent
@@ -45,7 +46,15 @@ class DineReport:
     correlation_after: float
 
 
-def dine(vectors: Vectors, out: Vectors, *, seed: int, jobs: int, progress: Progress = silent) -> DineReport:
+def dine(
+    vectors: Vectors,
+    out: Vectors,
+    *,
+    seed: int,
+    jobs: int,
+    progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
+) -> DineReport:
     """Write H = sigmoid(X W0 + b0) to `out`. A row with a missing value is left out, and is NaN in `out`.
 
     W0 and b0 minimise the loss of `dine_loss` for sigmoid((X + noise) W0 + b0), in batches of 10,000 rows,

@@ -20,3 +20,14 @@ class DeepWalk:
     downsample: float = 0.001
     """word2vec's threshold for skipping frequent persons; 0 keeps every visit."""
     backend: Literal["numba", "gensim"] = "numba"
+
+
+@dataclass(frozen=True)
+class Line:
+    dimension: int = 16
+    """The width of each order."""
+    order: Literal["first", "second", "both"] = "both"
+    epochs: int | None = None
+    """Samples for each arc. None chooses by the size of the network."""
+    negatives: int = 5
+    learning_rate: float | None = None

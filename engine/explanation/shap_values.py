@@ -10,6 +10,7 @@ import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.bins import equal_count_bins
+from engine.checkpoints import Checkpoints, forgetful
 from engine.errors import InputError
 from engine.explanation.shuffled import against_shuffled
 from engine.prediction.boosting import Boosting
@@ -91,6 +92,7 @@ def explain(
     seed: int,
     jobs: int,
     progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
 ) -> Explanation:
     """Tune on the outer folds, refit on everyone, and explain the class `focus` (None for a number).
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Ints, PersonIds
+from engine.checkpoints import Checkpoints, forgetful
 from engine.compiled import kernel
 from engine.errors import InputError
 from engine.lanes import prefetch
@@ -43,7 +44,12 @@ class Built:
 
 
 def build_network(
-    records: Iterable[Records], folder: Path, *, jobs: int, progress: Progress = silent
+    records: Iterable[Records],
+    folder: Path,
+    *,
+    jobs: int,
+    progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
 ) -> Built:
     """Store the flattened network in `folder`. It does not depend on the order of the records.
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
+from engine.checkpoints import Checkpoints, forgetful
 from engine.prediction.encoding import Features
 from engine.prediction.folds import Folds
 from engine.prediction.metrics import other_scores, score
@@ -37,6 +38,7 @@ def cross_validate(
     *,
     jobs: int,
     progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
 ) -> CrossValidation:
     """Score one estimator on one set of features. `progress` counts the trials of all outer folds."""
     columns = Features.of(features)

@@ -10,7 +10,7 @@ from engine.errors import InputError, choose_from
 from engine.reading.columns import natural_order
 from engine.reading.keys import link
 from engine.reading.ties import TieColumns, TieFiles, relation_named_after
-from sessions import sections
+from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.people import KEYS, plan_persons
 from sessions.steps import FACTS, Job, Output, Plan, Step, task
@@ -30,7 +30,7 @@ Layers = Mapping[str, Sequence[str]]
 @dataclass(frozen=True)
 class Network:
     name: str
-    written: sections.Network
+    written: input_sections.Network
     imported: Step
     persons: Step | None
     """Its own table of persons, or else the study's."""
@@ -44,7 +44,11 @@ def import_ties(job: Job, *, paths: Sequence[Path], file_names: Sequence[str], c
 
     records = TieFiles(paths, columns, "").records(part_of(job.progress, 0, READING_SHARE))
     built = build_network(
-        records, job.folder, jobs=job.cores, progress=part_of(job.progress, READING_SHARE, 1)
+        records,
+        job.folder,
+        jobs=job.cores,
+        progress=part_of(job.progress, READING_SHARE, 1),
+        checkpoints=job.checkpoints,
     )
     job.facts(records=built.records, self_records=built.self_records)
 
@@ -159,7 +163,7 @@ def _require_relation(relation: str, relations: Sequence[str], setting: str) -> 
         raise InputError(f'{setting}: no tie has the relation "{relation}".', fix)
 
 
-def _columns(network: sections.Network) -> TieColumns:
+def _columns(network: input_sections.Network) -> TieColumns:
     return TieColumns(network.source, network.target, network.relation)
 
 

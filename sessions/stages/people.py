@@ -10,7 +10,7 @@ from engine.errors import InputError, choose_from
 from engine.reading.files import folded, open_table
 from engine.reading.keys import KEY, keys_of, link, refuse_repeated
 from engine.reading.persons import Persons, PersonTable, Recipe, Source
-from sessions import sections
+from sessions import input_sections, sections
 from sessions.digests import digest_of
 from sessions.sections import StudyFile
 from sessions.steps import Job, Output, Plan, Step, task
@@ -108,8 +108,8 @@ def _person_keys(survey_keys: pl.Series, recipe: Recipe, link_file: LinkFile) ->
     return answered[KEY]
 
 
-def recipe_of(table: sections.Table, section: str) -> Recipe:
-    region = [table.region] if isinstance(table, sections.Persons) and table.region else []
+def recipe_of(table: input_sections.Table, section: str) -> Recipe:
+    region = [table.region] if isinstance(table, input_sections.Persons) and table.region else []
     return Recipe(
         section,
         [Source(table.file, table.id), *(Source(join.file, join.id or table.id) for join in table.join)],
@@ -118,7 +118,7 @@ def recipe_of(table: sections.Table, section: str) -> Recipe:
         [*table.categorical, *region],
         table.derive,
         table.where,
-        isinstance(table, sections.Regions),
+        isinstance(table, input_sections.Regions),
     )
 
 
@@ -128,11 +128,11 @@ def columns_of(outcome: sections.Outcome) -> Columns:
     return Columns(outcome.covariates, [outcome.column])
 
 
-def own_columns(persons: sections.Persons) -> Columns:
+def own_columns(persons: input_sections.Persons) -> Columns:
     return Columns(persons.attributes, [name for name in (persons.household, persons.region) if name])
 
 
-def plan_persons(plan: Plan, persons: sections.Persons, section: str) -> Step:
+def plan_persons(plan: Plan, persons: input_sections.Persons, section: str) -> Step:
     """Add the reading of a table of persons that no outcome draws on."""
     recipe, own = recipe_of(persons, section), own_columns(persons)
     return plan.add(
@@ -202,7 +202,7 @@ def check_people(study: StudyFile) -> None:
             )
 
 
-def _checked_persons(persons: sections.Persons, section: str, expected: Sequence[str]) -> PersonTable:
+def _checked_persons(persons: input_sections.Persons, section: str, expected: Sequence[str]) -> PersonTable:
     table = PersonTable(recipe_of(persons, section), [*own_columns(persons).names, *expected])
     for key, columns in (
         ("household", [persons.household]),
@@ -216,10 +216,12 @@ def _checked_persons(persons: sections.Persons, section: str, expected: Sequence
     return table
 
 
-def _refuse_bypassed(persons: sections.Persons, survey: sections.Survey, column: str, setting: str) -> None:
+def _refuse_bypassed(
+    persons: input_sections.Persons, survey: input_sections.Survey, column: str, setting: str
+) -> None:
     """The survey's column is the one used, so what is declared for the persons' would do nothing."""
 
-    def declares(table: sections.Table) -> bool:
+    def declares(table: input_sections.Table) -> bool:
         return folded(column) in map(folded, (*table.missing, *table.levels, *table.categorical))
 
     if declares(persons) and not declares(survey):
@@ -230,7 +232,9 @@ def _refuse_bypassed(persons: sections.Persons, survey: sections.Survey, column:
         )
 
 
-def _refuse_keys(table: sections.Persons | sections.Survey, columns: Sequence[str], setting: str) -> None:
+def _refuse_keys(
+    table: input_sections.Persons | input_sections.Survey, columns: Sequence[str], setting: str
+) -> None:
     keys = {folded(name) for name in (*table.id, table.household) if name}
     for column in columns:
         if folded(column) in keys:

@@ -10,7 +10,7 @@ from engine.errors import InputError
 from engine.reading.keys import as_labels, respelled_regions, rows_of
 from engine.reading.persons import PersonTable, Recipe
 from engine.regions.codes import MOST_REGIONS, RegionCodes, read_merges
-from sessions import sections
+from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.people import recipe_of, variable_file
 from sessions.steps import FACTS, Job, Plan, Step, task
@@ -93,7 +93,7 @@ def read_regions(
     job.table("regions", names.with_columns(parents, *centroids, outcome_value=outcome, **named))
 
 
-def _geography(study: StudyFile, written: sections.Regions) -> Geography:
+def _geography(study: StudyFile, written: input_sections.Regions) -> Geography:
     populations = [flows.population for flows in study.flow_networks.values()]
     statistics = {*written.variables, *written.controls, *populations, *filter(None, [written.outcome])}
     east, north = written.x or written.lon, written.y or written.lat

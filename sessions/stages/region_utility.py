@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from sessions import sections
+from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.embeddings import VECTORS
 from sessions.stages.explanation import Explained
@@ -207,7 +207,7 @@ def plan_region_utility(
         )
 
 
-def _count_over(written: sections.Regions, default: float) -> float:
+def _count_over(written: input_sections.Regions, default: float) -> float:
     return default if written.pair_count_over is None else written.pair_count_over
 
 

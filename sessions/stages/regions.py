@@ -11,7 +11,7 @@ from engine.reading.answers import NAMED_FROM
 from engine.reading.keys import rows_of
 from engine.regions.codes import COMBINED, RegionCodes
 from engine.regions.flow_table import FlowTable
-from sessions import sections
+from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.networks import TIES, Layers, Network, layers_of
 from sessions.stages.people import KEYS, codes_file, variable_file
@@ -185,7 +185,7 @@ def _finish(
     job.table("region_networks", pl.DataFrame([summary], schema_overrides={"layers": pl.String}))
 
 
-def _flow_table(name: str, flows: sections.Flows) -> FlowTable:
+def _flow_table(name: str, flows: input_sections.Flows) -> FlowTable:
     columns = flows.source, flows.target, flows.count, flows.layer, flows.utility
     return FlowTable(f"networks.{name}", flows.flows, *columns, flows.directed)
 

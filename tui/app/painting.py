@@ -29,7 +29,8 @@ from tui.views.details import DETAILS
 from tui.views.geography import CRAMPED, region_names
 from tui.views.view import Scene
 
-SHOW_OPTIONS = ("outcome", "network", "dimension", "weighting")
+ORDER = "sort"
+SHOW_OPTIONS = ("outcome", "network", "dimension", "weighting", ORDER)
 NOISE = "Nothing here is a finding: this outcome is predicted no better than chance."
 MOST_ROWS, TABLE_WIDTH = 500, 2000
 FIRST_REGIONAL_PANE = actions.PANES.index("Regions")
@@ -122,11 +123,15 @@ def _charted(tables: Tables, view: PaneView, focus: Focus, page: Page) -> Conten
             chosen[facet.name] = wish if wish is not None and wish in values else choices[facet.name][0]
             rows = rows.filter((facet.of == chosen[facet.name]) | facet.of.is_null())
     stepping = next((f.name for f in view.facets if f.steps and len(choices.get(f.name, ())) > 1), "")
+    if view.orders:
+        stepping, choices[ORDER], wish = ORDER, list(view.orders), focus.chosen.get(ORDER)
+        chosen[ORDER] = wish if wish is not None and wish in view.orders else view.orders[0]
+        rows = rows.sort(str(chosen[ORDER]), maintain_order=True, nulls_last=True)
     lines = _body(rows, tables, view, replace(focus, chosen=chosen), page)
     corner = ""
     if stepping:
         value, values = chosen[stepping], choices[stepping]
-        label = f"{stepping} {value}" if isinstance(value, int) else value
+        label = f"{stepping} {value}" if isinstance(value, int) or view.orders else value
         corner = f"◄ {label}, {values.index(value) + 1} of {len(values)} ►"
     return Content(
         " · ".join(
@@ -140,7 +145,7 @@ def _charted(tables: Tables, view: PaneView, focus: Focus, page: Page) -> Conten
         options=[
             word
             for name in SHOW_OPTIONS
-            if name in chosen and chosen[name] in rows[name]
+            if name in chosen and (name == ORDER or chosen[name] in rows[name])
             for word in (f"--{name}", str(chosen[name]))
         ],
         stepping=stepping,

@@ -30,6 +30,8 @@ class PaneView:
     facets: Sequence[Facet] = ()
     also: str = ""
     """A table whose chart goes below, narrowed alike."""
+    orders: Sequence[str] = ()
+    """Columns to sort by, which left and right step through."""
 
 
 @dataclass(frozen=True)

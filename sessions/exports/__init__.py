@@ -1,0 +1,1 @@
+"""Requests to take tables out of the secure environment."""

@@ -1,0 +1,89 @@
+"""What the keys of a study file may hold: lists, codes and files."""
+
+import glob
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from engine.errors import choose_from
+from sessions.places import missing_file_fix
+
+T = TypeVar("T")
+
+
+def refusal(problem: str, fix: str) -> PydanticCustomError:
+    """Return an error for pydantic to collect; it adds the place."""
+    return PydanticCustomError("refused", "{problem}", {"problem": problem, "fix": fix})
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
+        raise refusal(f"{repeated[0]} is listed twice", "list it once.")
+    return values
+
+
+def _code(value: object) -> str:
+    if isinstance(value, bool):
+        return str(int(value))
+    if not isinstance(value, str | int | float):
+        raise refusal("this is neither a number nor text", 'write a code such as 1 or "yes".')
+    return str(value)
+
+
+def _files(value: object, info: ValidationInfo) -> list[Path]:
+    """Return the files that paths and patterns name, seen from the study's folder."""
+    assert info.context is not None
+    found: list[Path] = []
+    for text in value if isinstance(value, list) and value else [value]:
+        if not isinstance(text, str) or not text:
+            raise refusal("this is not a path", 'write a path in quotes, such as "ties.csv".')
+        folder: Path = info.context["folder"]
+        path = folder / Path(text.replace("\\", "/")).expanduser()  # a study may come from Windows
+        names = [] if path.exists() else glob.glob(text.replace("\\", "/"), root_dir=folder)  # noqa: PTH207
+        matches = [path] if path.is_file() else sorted(folder / n for n in names if (folder / n).is_file())
+        if not matches:
+            raise refusal(f"there is no file {path}", missing_file_fix(path))
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _file(value: object, info: ValidationInfo) -> Path:
+    first, *more = _files(value, info)
+    if more:
+        raise refusal(f"this names {len(more) + 1} files", "name one file, and add others with join.")
+    return first
+
+
+Many = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]
+"""One value or a list."""
+Some = Annotated[Many[T], Field(min_length=1)]
+Code = Annotated[str, PlainValidator(_code)]
+File = Annotated[Path, PlainValidator(_file)]
+Files = Annotated[list[Path], PlainValidator(_files)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, written: Any) -> Any:
+        for key in written if isinstance(written, dict) else ():
+            if key not in cls.model_fields:
+                raise refusal(f'unknown key "{key}"', choose_from(key, cls.model_fields))
+        return written
