@@ -108,16 +108,51 @@ def _tables(
         sum=sums[at],
     )
 
+    sizes, means = decile_means(ties, sums)
+    at = np.nonzero(sizes)
+    return Utility(by_relation, histogram, table(at, decile=at[2], ties=sizes[at], mean=means[at]))
+
+
+def decile_means(ties: Floats, sums: Floats) -> tuple[Ints, Floats]:
+    """Return the ties and the mean of each tenth, from histograms whose bins lie along the last axis."""
     # Within a bin every tie is taken to have the bin's mean, so the running sum is linear there.
+    counts = ties.sum(axis=-1)
     ranks = np.ceil(counts[..., None] * np.arange(DECILES + 1) / DECILES)
     running = np.zeros_like(ranks)
-    ties_below, sums_below = (np.insert(values.cumsum(axis=2), 0, 0, axis=2) for values in (ties, sums))
+    ties_below, sums_below = (np.insert(values.cumsum(axis=-1), 0, 0, axis=-1) for values in (ties, sums))
     for cell in zip(*np.nonzero(counts), strict=True):
         running[cell] = np.interp(ranks[cell], ties_below[cell], sums_below[cell])
     sizes = np.diff(ranks)
-    at = np.nonzero(sizes)
-    deciles = table(at, decile=at[2], ties=sizes[at].astype(np.int64), mean=np.diff(running)[at] / sizes[at])
-    return Utility(by_relation, histogram, deciles)
+    return sizes.astype(np.int64), np.diff(running) / np.where(sizes > 0, sizes, np.nan)
+
+
+@kernel(inline="always")
+def _bin_of(z: np.float32) -> int:
+    """Return the histogram's bin for z = D mu."""
+    root = np.int32(min(np.sqrt(abs(z)) * np.float32(HALF), np.float32(HALF - 1)))
+    return int(HALF + root if z >= 0 else HALF - 1 - root)
+
+
+@kernel(fastmath={"reassoc"})
+def tie_utility(h: Vectors, first: PersonIds, second: PersonIds, dimension: int) -> tuple[Floats, Ints]:
+    """Return one dimension's utility for each tie, and its bin in the histogram; NaN and -1 without one."""
+    width, flat = h.shape[1], h.reshape(-1)
+    utility, bins = np.empty(len(first)), np.empty(len(first), np.int64)
+    for tie in range(len(first)):
+        _fetch_row(flat, np.int64(second[min(tie + AHEAD, len(first) - 1)]), width)
+        u, v, total = first[tie], second[tie], 0.0
+        for d in range(width):
+            total += np.float64(h[u, d]) * h[v, d]
+        utility[tie] = (np.float64(h[u, dimension]) * h[v, dimension] - total / width) / (width - 1)
+        bins[tie] = -1 if np.isnan(total) else _bin_of(np.float32(utility[tie] * width))
+    return utility, bins
+
+
+@kernel(inline="always")
+def _fetch_row(flat: Vectors, person: np.int64, width: int) -> None:
+    for d in range(0, width, FLOATS_PER_LINE):
+        prefetch(flat, person * width + d)
+    prefetch(flat, (person + 1) * width - 1)
 
 
 @cache
