@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sessions.failures import StepsFailed
     from sessions.study import Study
 
-__all__ = ["InputError", "StepsFailed", "Study", "embed", "main", "open"]
+__all__ = ["InputError", "StepsFailed", "Study", "compare", "embed", "main", "open"]
 
 _HOMES = {"InputError": "engine.errors", "StepsFailed": "sessions.failures", "Study": "sessions.study"}
 
@@ -61,6 +61,17 @@ def embed(
 
     request = Request(settings_of(settings, seed), seed, dine, cores)
     return embed_to_frame(ties, source, target, Path(scratch), request)
+
+
+def compare(scores: str | PathLike[str], *, paired: bool = False, jobs: int | None = None) -> pd.DataFrame:
+    """Return the contrasts, or the paired verdicts, of a file with estimator, feature_set, fold and score."""
+    _claim_packages()
+    from engine.threads import claim_cores
+
+    cores = claim_cores(jobs)
+    from sessions.comparing import compare_scores
+
+    return compare_scores(Path(scores), paired=paired, cores=cores).to_pandas()
 
 
 def main() -> None:

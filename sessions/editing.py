@@ -14,6 +14,7 @@ from engine.errors import InputError
 from engine.reading.text import whole_text
 from sessions import input_sections, sections
 from sessions.digests import whole
+from sessions.exports.section import Export
 from sessions.planning import check_headers
 from sessions.presets import PRESETS
 from sessions.study_file import parse_study
@@ -26,16 +27,18 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "persons": input_sections.Persons,
     "survey": input_sections.Survey,
     "prediction": sections.Prediction,
+    "explain": sections.Explain,
     "regions": input_sections.Regions,
     "connectivity": sections.Connectivity,
     "communities": sections.Communities,
+    "export": Export,
 }
 ABOUT = {
     "add another": (
         "The column to predict. It gets the first outcome's covariates; then set its focus or kind."
     ),
     "seed": "Another seed gives other embeddings, and tells whether a pattern recurs.",
-    "preset": "quick, or standard: more walks, more trials, and kNN.",
+    "preset": "quick; standard, with more walks, trials, baselines and seeds; or paper, the published grid.",
     "household": "The column of households, which folds keep whole.",
     "region": "The column of each person's region.",
     "attributes": "Columns to break person strength down by.",
@@ -54,13 +57,19 @@ ABOUT = {
     "window_size": "How far apart in a walk two persons still count as near.",
     "estimators": "Any of linear, knn and xgb.",
     "trials": "Settings that Optuna tries in each outer fold.",
+    "method": "deepwalk, line, or both.",
+    "order": "Of LINE: first, second or both.",
+    "baselines": "The rungs between covariates and embeddings: any of region, degree and neighbours.",
+    "hold_out": "household, or region to test on places that the model has never seen.",
+    "repeats": "Seeds over which a pattern must recur to be called stable; 1 is no test.",
+    "second_best": "Whether to explain the second-best model too.",
     "variables": "Columns of numbers to correlate with region strength.",
     "controls": "Columns to hold fixed in a partial correlation.",
     "bins": "Equal-count bins of distance; 200, or one for each 20 pairs.",
     "runs": "Louvain runs in each round of the consensus.",
 }
 NEW_OUTCOME: Place = ("outcomes", "add another")
-NEED_NO_SECTION = ("prediction", "connectivity", "communities")
+NEED_NO_SECTION = ("prediction", "explain", "connectivity", "communities", "export")
 
 
 @dataclass(frozen=True)

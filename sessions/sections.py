@@ -1,5 +1,6 @@
 """A study file, and its sections that say what to compute."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -8,9 +9,16 @@ from pydantic import (
     model_validator,
 )
 
+from engine.embedding.settings import DeepWalk, Line
 from sessions.exports.section import Export
 from sessions.input_sections import Flows, Network, Persons, Regions, Survey, network_or_flows
-from sessions.section_values import Code, Many, Section, Some, refusal
+from sessions.presets import PRESETS, Preset
+from sessions.reruns import SECOND_BEST
+from sessions.section_values import Code, Files, Many, Section, Some, refusal
+
+EACH_ALONE, ALL_BUT_ONE = "each alone", "all but one"
+HoldOut = Literal["household", "region"]
+TRAINING_KEYS = {"deepwalk": vars(DeepWalk()).keys(), "line": vars(Line()).keys()}
 
 
 class Connectivity(Section):
@@ -33,6 +41,7 @@ class Outcome(Section):
     exclude: Many[Code] = []
     min_class: Annotated[int, Field(ge=0)] = 0
     metric: Literal["macro_auc", "weighted_auc", "r2"] | None = None
+    hold_out: HoldOut | None = None
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> "Outcome":
@@ -47,7 +56,10 @@ class Outcome(Section):
 class Embeddings(Section):
     """A list spans a grid. What is not written comes from the preset."""
 
-    method: Some[Literal["deepwalk"]] = ["deepwalk"]
+    method: Some[Literal["deepwalk", "line"]] | None = None
+    file: Files | None = None
+    id: Some[str] | None = None
+    order: Some[Literal["first", "second", "both"]] | None = None
     dimension: Some[Annotated[int, Field(ge=2, le=1024)]] | None = None
     num_walks: Some[Annotated[int, Field(ge=1, le=100_000)]] | None = None
     walk_length: Some[Annotated[int, Field(ge=2, le=1000)]] | None = None
@@ -64,9 +76,28 @@ class Embeddings(Section):
     @classmethod
     def _flat_layers_are_one_set(cls, written: Any) -> Any:
         layers = written.get("layers") if isinstance(written, dict) else None
-        if isinstance(layers, list) and not any(isinstance(entry, list) for entry in layers):
+        if isinstance(layers, list) and not any(
+            isinstance(entry, list) or entry in (EACH_ALONE, ALL_BUT_ONE) for entry in layers
+        ):
             return {**written, "layers": [layers]}
         return written
+
+    @model_validator(mode="after")
+    def _keys_suit_the_method(self) -> "Embeddings":
+        if self.id and not self.file:
+            raise refusal("id names the key columns of a file", 'add file = "...", or remove id.')
+        if self.file and (trained := ["method"] if self.method else self.training_keys):
+            raise refusal(f"{trained[0]} is for training, but the vectors come from a file", "remove one.")
+        for key in self.training_keys:
+            if not any(key in TRAINING_KEYS[method] for method in self.method or ["deepwalk"]):
+                owner = next(method for method, keys in TRAINING_KEYS.items() if key in keys)
+                raise refusal(f'{key} is a setting of "{owner}"', f'remove it, or use method = "{owner}".')
+        return self
+
+    @property
+    def training_keys(self) -> list[str]:
+        """The settings of training that are written."""
+        return sorted(self.model_fields_set & {key for keys in TRAINING_KEYS.values() for key in keys})
 
 
 class Prediction(Section):
@@ -74,23 +105,61 @@ class Prediction(Section):
     trials: Annotated[int, Field(ge=1, le=10_000)] | None = None
     folds: Annotated[int, Field(ge=2, le=100)] = 5
     inner_folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    prune: bool = True
-    baselines: Many[Literal["region"]] = ["region"]
+    prune: bool | None = None
+    baselines: Many[Literal["region", "degree", "neighbours"]] | None = None
+    hold_out: HoldOut = "household"
+
+
+class Explain(Section):
+    """What is written is pinned; the rest is chosen by score."""
+
+    embedding: str | None = None
+    feature_set: Literal["embeddings", "embeddings_covariates"] | None = None
+    estimator: Literal["linear", "xgb"] | None = None
+    dimension: Annotated[int, Field(ge=0)] | None = None
+    repeats: Annotated[int, Field(ge=0, le=100)] | None = None
+    second_best: bool | None = None
 
 
 class StudyFile(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
-    preset: Literal["quick", "standard"] = "standard"
+    preset: Literal["quick", "standard", "paper"] = "standard"
     persons: Persons | None = None
     networks: dict[str, Annotated[Network | Flows, PlainValidator(network_or_flows)]] = {}
     survey: Survey | None = None
     outcomes: dict[str, Outcome] = {}
     embeddings: Many[Embeddings] = []
     prediction: Prediction = Field(default_factory=Prediction)
+    explain: Explain = Field(default_factory=Explain)
     regions: Regions | None = None
     connectivity: Connectivity = Field(default_factory=Connectivity)
     communities: Communities = Field(default_factory=Communities)
     export: Export = Field(default_factory=Export)
+
+    @model_validator(mode="after")
+    def _outcomes_can_run(self) -> "StudyFile":
+        for name, outcome in self.outcomes.items():
+            if name.endswith(SECOND_BEST):
+                raise refusal(f'"{name}" is what a rerun would be called', "give the outcome another name.")
+            if self.holds_out(outcome) == "region" and not (self.persons and self.persons.region):
+                raise refusal(
+                    'hold_out = "region" needs each person\'s region',
+                    'name its column, as region = "..." under [persons].',
+                )
+        return self
+
+    def holds_out(self, outcome: Outcome) -> HoldOut:
+        return outcome.hold_out or self.prediction.hold_out
+
+    @property
+    def design(self) -> Preset:
+        """The preset, with what the study writes in place of its defaults."""
+        preset = PRESETS[self.preset]
+        written = {**vars(self.prediction), **vars(self.explain), "louvain_runs": self.communities.runs}
+        return replace(
+            preset,
+            **{key: value for key, value in written.items() if value is not None and key in vars(preset)},
+        )
 
     @property
     def tie_networks(self) -> dict[str, Network]:

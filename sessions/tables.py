@@ -1,6 +1,6 @@
 """The result tables of a plan, put together from the rows of its steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,6 +23,9 @@ DESCRIPTIONS = {
     "classes": "persons in each class of an outcome",
     "coverage": "respondents who have a tie in each network",
     "covariates": "whether each covariate is used as a number or as categories",
+    "sample_numbers": "mean and sd of the respondents' numeric variables",
+    "sample_levels": "respondents at each level of their categorical variables",
+    "associations": "how the covariates and outcomes go together",
     "embedding_coverage": "respondents who have a vector in each embedding",
     "embeddings": "the embeddings and their settings",
     "dine": "DINE's losses, and the correlation between dimensions",
@@ -30,15 +33,29 @@ DESCRIPTIONS = {
     "other_scores": "further measures of each model in each outer fold",
     "trials": "every tuning trial",
     "verdicts": "paired differences between feature sets",
-    "explained": "the model that was chosen to explain",
+    "ladder": "what each baseline adds to those below, and embeddings to all",
+    "layer_ranking": "which layers carry the prediction",
+    "leaderboard": "every model by its mean score",
+    "hyperparameters": "the search spaces, and the values chosen in each fold",
+    "score_summary": "the mean score of each feature set",
+    "factor_verdicts": "paired differences between the levels of each factor of the grid",
+    "contrasts": "the same by the embedding study's beta regression",
+    "predictive_check": "scores simulated from that regression, beside the observed ones",
+    "explained": "the models that were chosen to explain",
     "importance": "SHAP importance of each predictor",
     "shap_deciles": "mean SHAP value and predictor value by tenth",
     "selected": "the dimension that matters most, and its direction",
+    "example_tie": "how edge utility follows from one made-up tie's two vectors",
     "utility": "edge utility by relation type",
     "utility_histogram": "the distribution of edge utility",
     "utility_deciles": "mean edge utility by tenth of the ties",
+    "utility_by_difference": "edge utility by how much a tie's two persons differ",
+    "utility_by_difference_deciles": "the same by tenth of the ties",
     "strength": "person strength by level of each attribute",
     "strength_correlations": "Pearson r of person strength with numeric attributes",
+    "stability": "which patterns of utility and strength recur over seeds",
+    "stability_dimensions": "the dimension that each seed selects",
+    "sensitivity": "how far the second-best model gives the same patterns",
     "regions": "the regions, their parents and centroids",
     "region_shapes": "the outlines that the maps draw",
     "region_networks": "each network's persons and ties by region",
@@ -92,6 +109,11 @@ class Tables:
         for name, frame in list(before._frames.items()) if before else ():
             if before and before._found(name) == self._found(name):
                 self._frames[name] = frame
+
+    @staticmethod
+    def of(frames: Mapping[str, pl.DataFrame]) -> "Tables":
+        """Return tables that come from no workspace, such as those of an export."""
+        return _Given(frames)
 
     @property
     def names(self) -> list[str]:
@@ -160,6 +182,25 @@ class Tables:
 
     def rows(self, name: str, /, **values: object) -> list[Row]:
         return self.about(name, **values).to_dicts()
+
+
+class _Given(Tables):
+    def __init__(self, frames: Mapping[str, pl.DataFrame]) -> None:
+        super().__init__([])
+        self._frames = dict(frames)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in DESCRIPTIONS if name in self._frames]
+
+    def pending(self, name: str) -> int:
+        return 0
+
+    def is_current(self, name: str) -> bool:
+        return name in self._frames
+
+    def scan(self, name: str, *, partial: bool = False) -> pl.LazyFrame:
+        return self._frames[name].lazy()
 
 
 def _label_type(label: str) -> type[pl.DataType]:

@@ -12,7 +12,7 @@ from sessions.demo import USUAL_FOLDER, copy_demo
 from tui import export_commands, persons_command, report_command, session_commands, workspace_commands
 from tui.app.launch import has_terminal, launch
 from tui.embed_command import embed
-from tui.options import Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
+from tui.options import AsCsv, AsJson, AsRows, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
 from tui.setup_commands import check, new, sample
 
 if TYPE_CHECKING:
@@ -84,8 +84,9 @@ def demo(
     run(study, workspace=workspace, jobs=jobs)
 
 
-for command in (sample, new, check):
-    app.command()(command)
+app.command()(sample)
+app.command()(new)
+app.command()(check)
 
 
 @app.command()
@@ -124,15 +125,18 @@ def run(
 def show(
     study: StudyPath,
     table: Annotated[str | None, Argument(metavar="[TABLE]", help="Leave it out to list the tables.")] = None,
-    csv: Annotated[bool, Option("--csv", help="Print all rows as CSV.")] = False,
-    json: Annotated[bool, Option("--json", help="Print all rows as JSON.")] = False,
-    rows: Annotated[bool, Option("--rows", help="Print the rows, not the chart.")] = False,
+    csv: AsCsv = False,
+    json: AsJson = False,
+    rows: AsRows = False,
     outcome: Annotated[str | None, Option(metavar="NAME", help="Only this outcome.")] = None,
     dimension: Annotated[
         int | None, Option(metavar="D", help="Only this dimension; charts default to the selected one.")
     ] = None,
     network: Annotated[str | None, Option(metavar="NAME", help="Only this network.")] = None,
     weighting: Annotated[str | None, Option(metavar="NAME", help="Only count, sci or dsci.")] = None,
+    sort: Annotated[
+        str | None, Option(metavar="COLUMN", help="Sort by this column; -COLUMN is downwards.")
+    ] = None,
     partial: Annotated[
         bool, Option("--partial", help="Of an unfinished table, print the rows that are current.")
     ] = False,
@@ -141,18 +145,45 @@ def show(
     """List the result tables, or draw or print one."""
     from sessions.study import Study
 
-    if csv + json + rows > 1:
-        raise InputError("--csv, --json and --rows exclude each other.", "choose one.")
+    form = _form(csv, json, rows) or ("rows" if partial else "chart")
     tables = Study(study, workspace).results()
     from tui.printing import print_catalogue, print_table
 
-    form: Form = "csv" if csv else "json" if json else "rows" if rows or partial else "chart"
     if table is None:
         print_catalogue(tables, form)
         return
     asked = {"outcome": outcome, "dimension": dimension, "network": network, "weighting": weighting}
     only = {column: value for column, value in asked.items() if value is not None}
-    print_table(tables, table, form, only, partial=partial)
+    print_table(tables, table, form, only, partial=partial, sort=sort)
+
+
+@app.command()
+def compare(
+    scores: Annotated[
+        Path, Argument(metavar="SCORES", help="A table with estimator, feature_set, fold and score.")
+    ],
+    paired: Annotated[bool, Option("--paired", help="Give the paired verdicts, not the contrasts.")] = False,
+    csv: AsCsv = False,
+    json: AsJson = False,
+    rows: AsRows = False,
+    jobs: Jobs = None,
+) -> None:
+    """Compare models from fold scores that were made elsewhere."""
+    from engine.threads import claim_cores
+
+    form, cores = _form(csv, json, rows) or "chart", claim_cores(jobs)
+    from sessions.comparing import compare_scores
+    from sessions.tables import Tables
+    from tui.printing import print_table
+
+    name = "factor_verdicts" if paired else "contrasts"
+    print_table(Tables.of({name: compare_scores(scores, paired=paired, cores=cores)}), name, form, {})
+
+
+def _form(csv: bool, json: bool, rows: bool) -> "Form | None":
+    if csv + json + rows > 1:
+        raise InputError("--csv, --json and --rows exclude each other.", "choose one.")
+    return "csv" if csv else "json" if json else "rows" if rows else None
 
 
 @app.command()

@@ -13,6 +13,9 @@ Workspace = Annotated[
 Jobs = Annotated[
     int | None, Option(metavar="N", help="The most cores to use.  [default: all that are allowed]")
 ]
+AsCsv = Annotated[bool, Option("--csv", help="Print all rows as CSV.")]
+AsJson = Annotated[bool, Option("--json", help="Print all rows as JSON.")]
+AsRows = Annotated[bool, Option("--rows", help="Print the rows, not the chart.")]
 
 Glyphs = Annotated[
     Literal["unicode", "cp437", "ascii"] | None,

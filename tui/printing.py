@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from engine.errors import InputError, choose_from
-from sessions.findings.outcomes import has_nothing_to_explain
+from sessions.findings.gates import has_nothing_to_explain
 from sessions.findings.summary import findings
 from sessions.tables import DESCRIPTIONS, Tables
 from tui.draw.charts import Page, table
@@ -28,7 +28,9 @@ def print_summary(tables: Tables) -> None:
     scene = Scene(tables, _page(console), brief=True)
     for outcome in tables.about("outcomes").get_column("outcome", default=[]):
         for name in (
-            ["scores"] if has_nothing_to_explain(tables, outcome) else ["scores", "importance", "utility"]
+            ["scores"]
+            if has_nothing_to_explain(tables, outcome)
+            else ["scores", "ladder", "layer_ranking", "importance", "utility"]
         ):
             if (rows := tables.about(name, outcome=outcome)).height:
                 _print(console, VIEWS[name](rows, scene))
@@ -68,9 +70,21 @@ def print_catalogue(tables: Tables, form: Form) -> None:
     _console().print(listing)
 
 
-def print_table(tables: Tables, name: str, form: Form, only: Mapping[str, object], *, partial: bool) -> None:
-    """Print a table's rows that have the values in `only`."""
+def print_table(
+    tables: Tables,
+    name: str,
+    form: Form,
+    only: Mapping[str, object],
+    *,
+    partial: bool = False,
+    sort: str | None = None,
+) -> None:
+    """Print a table's rows that have the values in `only`, by the column `sort`; "-score" is downwards."""
     rows, console = _narrowed(tables.scan(name, partial=partial), name, only), _console()
+    if sort:
+        if (column := sort.removeprefix("-")) not in (columns := rows.collect_schema().names()):
+            raise InputError(f'The table "{name}" has no column "{column}".', choose_from(column, columns))
+        rows = rows.sort(column, descending=column != sort, nulls_last=True, maintain_order=True)
     if form in ("csv", "json"):
         _write(rows, form)
     elif not (count := rows.select(pl.len()).collect().item()):

@@ -27,10 +27,15 @@ class Folds:
     inner: Ints
 
 
-def make_folds(target: Target, households: Ints, folds: int, inner_folds: int) -> Folds:
-    """Split the respondents so that every fold, outer and inner, can be scored; or refuse."""
+def make_folds(
+    target: Target, households: Ints, folds: int, inner_folds: int, unit: str = "household"
+) -> Folds:
+    """Split the respondents so that every fold, outer and inner, can be scored; or refuse.
+
+    `households` are the groups that stay whole, and `unit` is what a refusal calls one, such as "region".
+    """
     _check_outcome_varies(target)
-    _check_enough_households(households, folds, inner_folds)
+    _check_enough_households(households, folds, inner_folds, unit)
     # Folds are balanced in persons. Where a few large households then leave a fold without some class,
     # balancing the households that hold each class may still fill it.
     for by_household in (False, True):
@@ -41,7 +46,7 @@ def make_folds(target: Target, households: Ints, folds: int, inner_folds: int) -
             rows = outer != fold
             inner[fold, rows] = _deal(strata[rows], households[rows], inner_folds, by_household, INNER_SEED)
         split = Folds(outer, inner)
-        if (refusal := _refusal(target, households, split, inner_folds)) is None:
+        if (refusal := _refusal(target, households, split, inner_folds, unit)) is None:
             break
         if by_household:
             raise refusal
@@ -65,7 +70,7 @@ def _fewest_households(folds: int, inner_folds: int) -> int:
     return next(n for n in count(folds) if n * (folds - 1) // folds >= inner_folds)
 
 
-def _check_enough_households(households: Ints, folds: int, inner_folds: int) -> None:
+def _check_enough_households(households: Ints, folds: int, inner_folds: int, unit: str) -> None:
     if min(folds, inner_folds) < 2:
         raise InputError(
             "Cross-validation needs at least 2 folds and 2 inner folds.",
@@ -73,11 +78,11 @@ def _check_enough_households(households: Ints, folds: int, inner_folds: int) -> 
         )
     present, needed = len(np.unique(households)), _fewest_households(folds, inner_folds)
     if present < needed:
-        units = "respondents" if present == len(households) else "households"
+        units = "respondents" if present == len(households) else f"{unit}s"
         raise InputError(
             f"{present} {units} cannot fill {folds} folds with {inner_folds} inner folds each; "
             f"that takes at least {needed}.",
-            "lower `folds` or `inner_folds` under [prediction], or check the `household` column.",
+            f"lower `folds` or `inner_folds` under [prediction], or check the `{unit}` column.",
         )
 
 
@@ -145,7 +150,9 @@ def _held_out(values: np.ndarray, split: Folds, inner_folds: int) -> Iterator[np
         yield from (values[inner == part] for part in range(inner_folds))
 
 
-def _refusal(target: Target, households: Ints, split: Folds, inner_folds: int) -> InputError | None:
+def _refusal(
+    target: Target, households: Ints, split: Folds, inner_folds: int, unit: str
+) -> InputError | None:
     """Return why some fold could not be scored, if that is so."""
     folds = len(split.inner)
     parts = _held_out(target.values, split, inner_folds)
@@ -167,7 +174,7 @@ def _refusal(target: Target, households: Ints, split: Folds, inner_folds: int) -
     return InputError(
         f'The class "{target.classes[code]}" is too small to appear in each of {folds} folds and their '
         f"{inner_folds} inner folds: it has {np.sum(target.values == code)} respondents in {holders[code]} "
-        f"households, and it takes at least {_fewest_households(folds, inner_folds)} households.",
+        f"{unit}s, and it takes at least {_fewest_households(folds, inner_folds)} {unit}s.",
         "under the outcome, pool rare classes with `min_class`, merge this one into another with `recode`, "
         "or drop it with `exclude`.",
     )

@@ -1,10 +1,12 @@
 """What every estimator offers to tuning and to SHAP."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, Protocol
 
-from optuna.distributions import BaseDistribution
+import numpy as np
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from engine.arrays import Floats
 from engine.prediction.encoding import Design, Scale
@@ -34,6 +36,20 @@ class Learner(ABC):
     @abstractmethod
     def space(target: Target, persons: int) -> dict[str, BaseDistribution]:
         """Return the search space, for training sets of at least so many persons."""
+
+    @classmethod
+    def searched(cls, has_classes: bool) -> dict[str, tuple[str, float, float]]:
+        """Return the scale and the two ends of each setting's range, with persons to spare."""
+        target = Target(np.zeros(0), ("no", "yes") if has_classes else (), "")
+        return {
+            name: (
+                "log" if span.log else "integer" if isinstance(span, IntDistribution) else "linear",
+                span.low,
+                span.high,
+            )
+            for name, span in cls.space(target, sys.maxsize).items()
+            if isinstance(span, IntDistribution | FloatDistribution)
+        }
 
     @staticmethod
     def rounded(settings: Settings) -> Settings:

@@ -1,9 +1,15 @@
 """One plain sentence for each chart, worked out from the rows that it draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+import polars as pl
 
 from sessions.curves import Curves
-from sessions.findings.outcomes import ADDED, headline_verdicts, outcome_findings
+from sessions.findings import checks
+from sessions.findings.gates import headline_verdicts, outcome_row
+from sessions.findings.orientation import oriented
+from sessions.findings.outcomes import ADDED, outcome_findings
+from sessions.findings.phrases import ESTIMATORS, METRICS
 from sessions.findings.regions import UNSURE_BELOW, decay_findings
 from sessions.stages.connectivity import WEIGHTINGS
 from sessions.stages.prediction import DIMENSION
@@ -82,7 +88,7 @@ def _verdict(rows: Sequence[Row], tables: Tables) -> str:
     name = rows[0]["outcome"]
     if not headline_verdicts(tables, name):
         return "The verdict comes when every model is scored."
-    sentences = list(outcome_findings(tables, tables.rows("outcomes", outcome=name)[0]))
+    sentences = list(outcome_findings(tables, outcome_row(tables, name)))
     return next(
         (sentence for sentence in sentences if sentence.startswith((ADDED, "Embeddings alone"))), sentences[0]
     )
@@ -155,10 +161,62 @@ def _region_correlations(rows: Sequence[Row], tables: Tables) -> str:
     return _closest(of_q or rows, tables, "Region strength" if of_q else "{top[target]}", "variable")
 
 
+def _turned(lead: Lead) -> Lead:
+    """Speak of the rows as their chart shows them."""
+    return lambda rows, tables: lead(
+        oriented(pl.from_dicts(rows, infer_schema_length=None), tables).to_dicts(), tables
+    )
+
+
 def _utility(rows: Sequence[Row], tables: Tables) -> str:
-    means = tables.rows("utility", outcome=rows[0]["outcome"], dimension=rows[0]["dimension"])
-    sentence = '"{top[label]}" ties lean most on dimension {top[dimension]}; "{bottom[label]}" ties least.'
-    return _extremes("mean", sentence)(means, tables)
+    means = tables.about("utility", outcome=rows[0]["outcome"], dimension=rows[0]["dimension"])
+    sentence = 'Utility is highest for "{top[label]}" ties, and lowest for "{bottom[label]}" ties.'
+    return _extremes("mean", sentence)(oriented(means, tables).to_dicts(), tables)
+
+
+def _first(findings: Callable[[Sequence[Row], Tables], Iterator[str]], otherwise: str = "") -> Lead:
+    return lambda rows, tables: next(findings(rows, tables), otherwise)
+
+
+def _leader(rows: Sequence[Row], _: Tables) -> str:
+    best = min(rows, key=lambda row: row["rank"])
+    return (
+        f"The best of {len(rows):,} models is {ESTIMATORS[best['estimator']]}, with a mean"
+        f" {METRICS[best['metric']]} of {best['score']:.3f}."
+    )
+
+
+def _contrasts(rows: Sequence[Row], _: Tables) -> str:
+    return (
+        f"By the study's model, {sum(row['excludes_zero'] for row in rows)} of {len(rows)} contrasts"
+        " exclude 0."
+    )
+
+
+def _predictive_check(rows: Sequence[Row], _: Tables) -> str:
+    check = pl.from_dicts(rows, infer_schema_length=None)
+    simulated = pl.col("cumulative").filter(pl.col("draw").is_not_null()).mean()
+    observed = pl.col("cumulative").filter(pl.col("draw").is_null()).first()
+    gaps = check.group_by("score").agg(gap=(simulated - observed).abs())
+    return (
+        f"The simulated and observed distributions are at most {gaps.select(pl.max('gap')).item():.0%} apart."
+    )
+
+
+def _associations(rows: Sequence[Row], tables: Tables) -> str:
+    sizes = [{**row, "size": None if row["value"] is None else abs(row["value"])} for row in rows]
+    return _extremes("size", "{top[a]} and {top[b]} go most closely together ({top[value]:.2f}).")(
+        sizes, tables
+    )
+
+
+def _respondents(rows: Sequence[Row], tables: Tables) -> str:
+    return f"{outcome_row(tables, rows[0]['outcome'])['persons']:,} respondents are analysed."
+
+
+def _saying(sentence: str) -> Lead:
+    """The sentence may use the columns of the first row."""
+    return lambda rows, _: sentence.format(**rows[0])
 
 
 def _count(sentence: str) -> Lead:
@@ -177,17 +235,51 @@ LEADS: dict[str, Lead] = {
     "dine": _dine,
     "scores": _verdict,
     "verdicts": _verdict,
+    "sample_numbers": _respondents,
+    "sample_levels": _respondents,
+    "associations": _associations,
+    "ladder": _first(checks.ladder_findings),
+    "layer_ranking": _first(lambda rows, _: checks.layer_findings(rows)),
+    "leaderboard": _leader,
+    "score_summary": _verdict,
+    "factor_verdicts": _first(
+        lambda rows, _: checks.factor_findings(rows), "Only the feature sets differ between the models."
+    ),
+    "contrasts": _contrasts,
+    "predictive_check": _predictive_check,
+    "hyperparameters": _saying("Each outer fold has its own search, so each chooses its own settings."),
+    "explained": _saying("The explained model has a mean score of {score:.3f}."),
+    "example_tie": _extremes(
+        "utility", "This made-up tie leans most on dimension {top[dimension]}, where both persons are high."
+    ),
+    "utility_by_difference": _turned(
+        _extremes(
+            "mean",
+            "Utility is highest where {top[attribute]} differs by {top[difference]:.3g}, lowest at"
+            " {bottom[difference]:.3g}.",
+        )
+    ),
+    "stability": _first(checks.stability_findings),
+    "stability_dimensions": _saying(
+        "Each seed selects its own dimension: only a pattern can be stable, never a number."
+    ),
+    "sensitivity": _first(checks.sensitivity_findings),
     "importance": _importance,
     "utility": _utility,
     "utility_histogram": _utility,
-    "strength": _extremes(
-        "mean", 'Strength is highest where {top[attribute]} is "{top[level]}", lowest at "{bottom[level]}".'
+    "strength": _turned(
+        _extremes(
+            "mean",
+            'Strength is highest where {top[attribute]} is "{top[level]}", lowest at "{bottom[level]}".',
+        )
     ),
-    "strength_correlations": lambda rows, tables: _closest(rows, tables, "Person strength", "attribute"),
-    "region_strength": _extremes(
-        "q", "Region strength is highest in {top[name]} and lowest in {bottom[name]}."
+    "strength_correlations": _turned(
+        lambda rows, tables: _closest(rows, tables, "Person strength", "attribute")
     ),
-    "region_correlations": _region_correlations,
+    "region_strength": _turned(
+        _extremes("q", "Region strength is highest in {top[name]} and lowest in {bottom[name]}.")
+    ),
+    "region_correlations": _turned(_region_correlations),
     "region_pair_extremes": _count("{} pairs of regions with enough ties lie in the top or bottom 1%."),
     "similarity": _similarity,
     "similarity_scatter": lambda rows, _: (

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from engine.errors import listed
-from sessions.stages.prediction import BEST
+from sessions.findings import checks
+from sessions.findings.gates import explains_something, has_nothing_to_explain, headline_verdicts, wins
+from sessions.findings.orientation import oriented
+from sessions.findings.phrases import ESTIMATORS, METRICS, higher, with_interval
 from sessions.tables import Row, Tables
 
-METRICS = {"macro_auc": "macro AUC", "weighted_auc": "weighted AUC", "r2": "R2"}
-ESTIMATORS = {"linear": "linear", "knn": "kNN", "xgb": "XGBoost"}
 TOP_PREDICTORS, MOST_CLASSES_NAMED = 3, 6
 SIZEABLE = (0.1, 0.05)
 """A gain over chance in AUC, and in R2."""
@@ -28,35 +29,11 @@ GAINS = {
 """By whether they beat the covariates, and the covariates with the region."""
 
 
-def headline_verdicts(tables: Tables, outcome: str) -> dict[tuple[str, str], Row]:
-    """Return, by the two sides, the verdicts that take each side's best cell in each fold."""
-    rows = tables.about("verdicts", outcome=outcome, estimator=BEST)
-    return {(row["a"], row["b"]): row for row in rows.iter_rows(named=True)}
-
-
-def has_nothing_to_explain(tables: Tables, outcome: str) -> bool:
-    verdicts = headline_verdicts(tables, outcome)
-    test = verdicts.get(("embeddings", "chance")) or verdicts.get(("covariates", "chance"))
-    return test is not None and test["verdict"] != "better"
-
-
-def explains_something(tables: Tables, outcome: str) -> bool:
-    """Return whether the outcome's selected dimension is more than noise."""
-    outranks = any(row["outranks_shuffled"] for row in tables.rows("selected", outcome=outcome))
-    return outranks and not has_nothing_to_explain(tables, outcome)
-
-
-def higher(outcome: Row, direction: int) -> str:
-    """Return what a direction means for the outcome, such as: a lower chance of vote = "populist"."""
-    what = f'chance of {outcome["column"]} = "{outcome["focus"]}"' if outcome["focus"] else outcome["column"]
-    return f"a {'higher' if direction > 0 else 'lower'} {what}"
-
-
 def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
     name = outcome["outcome"]
     verdicts = headline_verdicts(tables, name)
     alone, covariates = verdicts.get(("embeddings", "chance")), verdicts.get(("covariates", "chance"))
-    if alone and _wins(alone):
+    if alone and wins(alone):
         yield f"A person's place in the network predicts {_against_chance(alone)}."
         yield from _gains(verdicts, outcome)
     else:
@@ -68,18 +45,24 @@ def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
                 )
         if covariates:
             yield f"The covariates predict {_against_chance(covariates)}."
+    rungs = tables.rows("ladder", outcome=name)
+    if any(rung["credited"] for rung in rungs):
+        yield from checks.ladder_findings(rungs, tables)
+    if wins(alone):
+        yield from checks.layer_findings(tables.rows("layer_ranking", outcome=name))
+        if len(tables.rows("embedding_coverage", outcome=name)) > 1:
+            yield from checks.factor_findings(tables.rows("factor_verdicts", outcome=name))
     if verdicts and not has_nothing_to_explain(tables, name):
         yield from _predictors(tables, name)
         yield from _ties(tables, outcome)
+    if explains_something(tables, name):
+        yield from checks.stability_findings(tables.rows("stability", outcome=name), tables)
+        yield from checks.sensitivity_findings(tables.rows("sensitivity", outcome=name), tables)
     yield from _basis(tables, outcome)
 
 
-def _wins(verdict: Row | None) -> bool:
-    return verdict is not None and verdict["verdict"] == "better"
-
-
 def _against_chance(verdict: Row) -> str:
-    return f"{verdict['outcome']} {'' if _wins(verdict) else 'no '}better than chance {_evidence(verdict)}"
+    return f"{verdict['outcome']} {'' if wins(verdict) else 'no '}better than chance {_evidence(verdict)}"
 
 
 def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[str]:
@@ -87,10 +70,10 @@ def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[st
     place = verdicts.get(("embeddings_covariates" if plain else "embeddings", "covariates_region"))
     baseline = f"{'covariates with ' if plain else ''}the {outcome['region']}"
     if plain and place:
-        yield ADDED + GAINS[_wins(plain), _wins(place)].format(baseline)
+        yield ADDED + GAINS[wins(plain), wins(place)].format(baseline)
     elif only := plain or place:
         rival = "the covariates" if plain else baseline
-        verb = "beat" if _wins(only) else "do not beat"
+        verb = "beat" if wins(only) else "do not beat"
         yield f"{ADDED}embeddings {verb} {rival}." if plain else f"Embeddings alone {verb} {rival}."
     subject = "Embeddings with covariates" if plain else "Embeddings"
     for row, other in ((plain, "the covariates alone"), (place, baseline)):
@@ -101,13 +84,8 @@ def _gains(verdicts: Mapping[tuple[str, str], Row], outcome: Row) -> Iterator[st
 def _evidence(row: Row) -> str:
     return (
         f"({METRICS[row['metric']]} {row['score_a']:.3f} against {row['score_b']:.3f}; difference "
-        f"{_signed(row['difference'])}, 95% interval {_signed(row['lower'])} to {_signed(row['upper'])})"
+        f"{with_interval(row)})"
     )
-
-
-def _signed(value: float) -> str:
-    """Never -0.000: the side of 0 is the point."""
-    return f"{value:+.3f}" if abs(value) >= 0.001 else f"{value:+.5f}"
 
 
 def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
@@ -121,9 +99,10 @@ def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
         top = ", ".join(f"{row['feature']} ({row['importance']:.3g})" for row in used.iter_rows(named=True))
         source = f" on {model['embedding']} with DINE" if model["dine"] else ""
         knn = "; kNN scored higher, but has no exact SHAP values" if model["knn_scored_higher"] else ""
+        how = "was picked on these same folds" if model["cells"] > 1 else "was the only candidate"
         yield (
             f"The top predictors by SHAP importance are {top or 'none'}. The model, "
-            f"{ESTIMATORS[model['estimator']]}{source}, was picked on these same folds{knn}."
+            f"{ESTIMATORS[model['estimator']]}{source}, {how}{knn}."
         )
 
 
@@ -134,27 +113,34 @@ def _ties(tables: Tables, outcome: Row) -> Iterator[str]:
             yield "That model uses no dimension of the embedding, so it says nothing about kinds of ties."
         elif not selected["outranks_shuffled"]:
             yield (
-                f"Its strongest dimension, {dimension}, does not outrank shuffled copies of the dimensions: "
-                "it is noise, so its edge utility says nothing about the outcome."
+                f"Its {'pinned' if selected['pinned'] else 'strongest'} dimension, {dimension}, does not"
+                " outrank shuffled copies: it is noise, so its edge utility says nothing about the outcome."
             )
         else:
-            meaning = higher(outcome, direction)
-            yield f"Of the embedding, dimension {dimension} matters most; high values go with {meaning}."
-            yield from _ends(
-                tables.about("utility", outcome=outcome["outcome"], dimension=dimension), meaning
+            which = "is pinned" if selected["pinned"] else "matters most"
+            yield (
+                f"Of the embedding, dimension {dimension} {which}; high values go with"
+                f" {higher(outcome, direction)}."
             )
+            utility = tables.about("utility", outcome=outcome["outcome"], dimension=dimension)
+            yield from _ends(oriented(utility, tables), higher(outcome), "stability" in tables.names)
 
 
-def _ends(utility: pl.DataFrame, meaning: str) -> Iterator[str]:
+def _ends(utility: pl.DataFrame, meaning: str, is_repeated: bool) -> Iterator[str]:
     ranked = sorted((row for row in utility.to_dicts() if row["ties"]), key=lambda row: -row["mean"])
     if len(ranked) > 1:
         most, least = (
             f'"{row["label"]}" ({row["mean"] * 1000:+.3g}, over {row["ties"]:,} ties)'
             for row in (ranked[0], ranked[-1])
         )
+        doubt = (
+            ""
+            if is_repeated
+            else " Another seed selects another dimension, so trust this order only if it recurs."
+        )
         yield (
-            f"Its mean edge utility x 1000 is highest for {most}, the side of {meaning}, and lowest for "
-            f"{least}. Another seed selects another dimension, so trust this order only if it recurs."
+            f"Signed so that positive means {meaning}, its mean edge utility x 1000 is highest for {most} and"
+            f" lowest for {least}.{doubt}"
         )
 
 
@@ -169,7 +155,9 @@ def _basis(tables: Tables, outcome: Row) -> Iterator[str]:
     yield f"This rests on {persons:,} of the {first['persons']:,} persons {first['stage']}.{among}"
     if outcome["households"]:
         yield f"The folds keep their {outcome['households']:,} households whole."
-    if alone:
+    if outcome["hold_out"] == "region":
+        yield f"Each fold holds out whole regions, so every score is for a {outcome['region']} never seen."
+    if alone and outcome["hold_out"] != "region":
         whose = "Their households are" if alone == persons else f"For {alone:,} of them the household is"
         yield f"{whose} not known: if housemates answer alike, the scores are too high."
     with_ties = set()

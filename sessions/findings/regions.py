@@ -1,13 +1,16 @@
 """Findings on regions: who is left out, utility on the map, connectivity and communities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 
-from sessions.findings.outcomes import explains_something, higher
+from sessions.findings.gates import explains_something, outcome_row
+from sessions.findings.orientation import oriented
+from sessions.findings.phrases import higher, named
+from sessions.reruns import SECOND_BEST
 from sessions.stages.connectivity import WEIGHTINGS
 from sessions.tables import Row, Tables
 
-MOST_NAMED, SMALLEST_M, FEWEST_BINS = 8, 2000, 10
+SMALLEST_M, FEWEST_BINS = 2000, 10
 UNSURE_BELOW = 0.8
 """A region whose agreement is lower lies on an uncertain border."""
 SAME_EXPONENT_WITHIN = 0.05
@@ -20,7 +23,7 @@ def region_findings(tables: Tables) -> Iterator[str]:
         )
         yield f"{len(coverage) - len(left_out):,} of {len(coverage):,} regions are compared."
         for reason, rows in groupby(left_out, lambda row: row["reason"]):
-            yield f"Left out, with {reason}: {_named([row['name'] for row in rows])}."
+            yield f"Left out, with {reason}: {named([row['name'] for row in rows])}."
     placed = tables.rows("region_networks")
     for row in placed:
         if row["without_region"]:
@@ -48,7 +51,7 @@ def region_findings(tables: Tables) -> Iterator[str]:
 
 
 def _strength(tables: Tables) -> Iterator[str]:
-    correlations = tables.rows("region_correlations")
+    correlations = oriented(tables.about("region_correlations"), tables).to_dicts()
     outcome_column = next((row["outcome_column"] for row in tables.rows("regions")), None)
     for (network, outcome), group in groupby(correlations, lambda row: (row["network"], row["outcome"])):
         rows, subject = list(group), f"Region strength Q in {network}"
@@ -57,10 +60,12 @@ def _strength(tables: Tables) -> Iterator[str]:
         elif outcome is not None:
             if not explains_something(tables, outcome):
                 continue
-            (selected,), (about,) = (tables.rows(name, outcome=outcome) for name in ("selected", "outcomes"))
+            (selected,) = tables.rows("selected", outcome=outcome)
             rows = [row for row in rows if row["dimension"] == selected["dimension"]]
+            model = "second-best model, " if outcome.endswith(SECOND_BEST) else ""
             subject += (
-                f" (dimension {selected['dimension']}; high means {higher(about, selected['direction'])})"
+                f" ({model}dimension {selected['dimension']}; high means"
+                f" {higher(outcome_row(tables, outcome))})"
             )
         elif rows[0]["dimension"] is not None:
             subject += f" (dimension {rows[0]['dimension']})"
@@ -89,10 +94,10 @@ def connectivity_findings(tables: Tables) -> Iterator[str]:
     ):
         rows = list(group)
         if known := [row for row in rows if row["r"] is not None]:
-            values = _named([f"{row['r']:.2f} in {WEIGHTINGS[row['weighting']]}" for row in known])
+            values = named([f"{row['r']:.2f} in {WEIGHTINGS[row['weighting']]}" for row in known])
             yield f"The log weights of {a} and {b} correlate {values}, over {known[0]['pairs']:,} pairs."
         for reason, missing in groupby((row for row in rows if row["r"] is None), lambda row: row["reason"]):
-            names = _named([WEIGHTINGS[row["weighting"]] for row in missing])
+            names = named([WEIGHTINGS[row["weighting"]] for row in missing])
             yield f"{a} and {b} cannot be compared in {names}: {reason}."
     yield from decay_findings(tables)
 
@@ -105,7 +110,7 @@ def decay_findings(tables: Tables) -> Iterator[str]:
     if known := sorted(
         (row for row in decay if row["exponent"] is not None), key=lambda row: -row["exponent"]
     ):
-        values = _named([f"{_exponent(row)} in {row['network']}" for row in known])
+        values = named([f"{_exponent(row)} in {row['network']}" for row in known])
         ranges = [
             [value for value in (r["exponent"], r["exponent_at_most"]) if value is not None] for r in known
         ]
@@ -136,7 +141,7 @@ def community_findings(tables: Tables) -> Iterator[str]:
             f"{row['communities']:,} by {WEIGHTINGS[row['weighting']]}" for row in rows if row["communities"]
         ]
         yield (
-            f"Communities in {network}: {_named(counts)}."
+            f"Communities in {network}: {named(counts)}."
             if counts
             else f"{network} has no ties between regions."
         )
@@ -150,14 +155,8 @@ def community_findings(tables: Tables) -> Iterator[str]:
         sorted(ami, key=lambda row: (row["b"], row["a"])), lambda row: (row["a"], row["b"])
     ):
         rows = list(group)
-        values = _named([f"{row['ami']:.2f} by {WEIGHTINGS[row['weighting']]}" for row in rows])
+        values = named([f"{row['ami']:.2f} by {WEIGHTINGS[row['weighting']]}" for row in rows])
         fewest = min(row["regions"] for row in rows)
         yield f"The communities of {a} match those of {b} with AMI {values}, over {fewest:,} regions."
     if ami:
         yield "An AMI of 1 means the same partition, and 0 no more alike than by chance."
-
-
-def _named(names: Sequence[str]) -> str:
-    if len(names) > MOST_NAMED:
-        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sessions.findings.in_short import in_short
 from sessions.findings.outcomes import outcome_findings
 from sessions.findings.regions import community_findings, connectivity_findings, region_findings
 from sessions.tables import Tables
@@ -9,7 +10,7 @@ from sessions.tables import Tables
 
 def findings(tables: Tables) -> dict[str, list[str]]:
     """Return sentences by heading. Only tables that are up to date are spoken of."""
-    found = {"Networks": [*_networks(tables), *_dine_warnings(tables)]}
+    found = {"In short": list(in_short(tables)), "Networks": [*_networks(tables), *_dine_warnings(tables)]}
     for outcome in tables.rows("outcomes"):
         found[f"Outcome {outcome['outcome']}"] = list(outcome_findings(tables, outcome))
     found["Regions"] = list(region_findings(tables))

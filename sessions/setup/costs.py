@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engine.embedding.settings import DeepWalk
-from sessions.presets import PRESETS
+from engine.embedding.settings import DeepWalk, Line
+from sessions.reruns import base_outcome
 from sessions.sections import StudyFile
 from sessions.setup import work
 from sessions.setup.machine import Speeds
 from sessions.setup.sizes import NetworkSize, OutcomeSize, Sizes
+from sessions.stages.attributes import DEGREES, NEIGHBOURS
+from sessions.stages.grid import FromFile
 from sessions.stages.prediction import Model
 from sessions.stages.respondents import COVARIATES, REGION
 from sessions.steps import Step
@@ -24,6 +26,9 @@ COPIES = 3
 """Of the encoded splits: the estimators make their own, and freed memory is not all given back."""
 TREE_SHAP = 0.025
 """The work of explaining one respondent by XGBoost, in its fits."""
+DIFFERENCE_PASSES = 2
+CONTACT_COLUMNS = {DEGREES: 5, NEIGHBOURS: 60}
+"""About what five layers and five attributes give."""
 NOBODY = NetworkSize(0, 0, 0)
 
 
@@ -52,8 +57,8 @@ NOTHING = Cost(0, 0, 0)
 class CostModel:
     def __init__(self, study: StudyFile, sizes: Sizes, speeds: Speeds) -> None:
         self._study, self._sizes, self._speeds = study, sizes, speeds
-        self._widest = (NOBODY, 0)
-        """The largest network and dimension so far: what a step that waits for a choice may get."""
+        self._widest = (NOBODY, 0, NOTHING)
+        """The largest network and dimension so far, and its training: what a step that waits may get."""
 
     def of(self, step: Step) -> Cost:
         """Return a step's cost. Ask for all steps, in the order of the plan."""
@@ -68,11 +73,12 @@ class CostModel:
         network, dimension = self._network_of(step), self._dimension_of(step)
         stored, vectors = _stored(network), 4 * network.persons * dimension
         settings, model, runs = (arguments.get(name) for name in ("settings", "model", "runs"))
-        if isinstance(settings, DeepWalk):
-            self._widest = max(self._widest, (network, dimension), key=lambda pair: (pair[0].ties, pair[1]))
-            # Two tables of vectors, the arcs, and for each person offsets, visits and chances.
-            memory = 2 * vectors + 8 * network.ties + 48 * network.persons
-            return Cost(speeds.token * work.tokens(network.persons, settings), memory, vectors)
+        if isinstance(settings, DeepWalk | Line | FromFile):
+            cost = self._embedding(network, settings, vectors)
+            self._widest = max(
+                self._widest, (network, dimension, cost), key=lambda own: (own[0].ties, own[1])
+            )
+            return cost
         if isinstance(model, Model):
             fitting = self._fitting(self._outcome_of(step), model, dimension)
             return self._explaining(fitting) if step.stage == "shap" else self._fitting_cost(fitting)
@@ -92,10 +98,16 @@ class CostModel:
             case "choose_layers":
                 return Cost(speeds.arc * network.ties, stored, stored)
             case "disentangle":
-                steps = work.dine_steps(network.persons)
+                return self._dine(network, dimension)
+            case "measure_contacts":
                 return Cost(
-                    speeds.dine * steps * work.dine_step(network.persons, dimension), 2 * vectors, vectors
+                    SMALL_SECONDS + speeds.record * network.persons, stored + KEY_BYTES * sizes.persons
                 )
+            case "pass_over_differences":
+                cost = self._utility(network, dimension)
+                return replace(cost, seconds=DIFFERENCE_PASSES * cost.seconds, disk=SMALL_BYTES)
+            case "compare_factors":
+                return Cost(1)
             case "extract_vectors":
                 return Cost(disk=4 * dimension * sizes.outcomes[self._outcome_of(step)].respondents)
             case "pass_over_ties":
@@ -110,39 +122,67 @@ class CostModel:
                 return self._by_region(NOBODY)
         return Cost()
 
+    def _embedding(self, network: NetworkSize, settings: DeepWalk | Line | FromFile, vectors: int) -> Cost:
+        if isinstance(settings, FromFile):
+            return Cost(self._speeds.record * vectors / 8, vectors + KEY_BYTES * network.persons, vectors)
+        if isinstance(settings, Line):
+            tokens = work.samples(network.persons, network.ties, settings)
+        else:
+            tokens = work.tokens(network.persons, settings)
+        # Two tables of vectors, the arcs, and for each person offsets, visits and chances.
+        return Cost(
+            self._speeds.token * tokens, 2 * vectors + 8 * network.ties + 48 * network.persons, vectors
+        )
+
+    def _dine(self, network: NetworkSize, dimension: int) -> Cost:
+        vectors, steps = 4 * network.persons * dimension, work.dine_steps(network.persons)
+        return Cost(
+            self._speeds.dine * steps * work.dine_step(network.persons, dimension), 2 * vectors, vectors
+        )
+
     def _of_placeholder(self, step: Step) -> Cost:
-        network, dimension = self._widest
+        network, dimension, training = self._widest
+        if "stability" in step.tables:
+            repeat = (
+                training
+                + self._dine(network, dimension)
+                + self._explaining_any(step)
+                + self._utility(network, dimension)
+            )
+            return sum([repeat] * (self._study.design.repeats - 1), NOTHING)
         if step.stage == "utility":
-            return self._utility(network, dimension)
+            cost = self._utility(network, dimension)
+            return replace(cost, seconds=(1 + DIFFERENCE_PASSES) * cost.seconds)
         if step.stage != "shap":
             return self._by_region(network)
-        study, preset = self._study, PRESETS[self._study.preset]
-        outcome = self._sizes.outcomes[step.name.removeprefix("explain ")]
-        estimators = [name for name in study.prediction.estimators or preset.estimators if name != "knn"]
-        fitting = self._fitting_of(outcome, dimension + outcome.covariates)
-        fitting = replace(
-            fitting, trials=study.prediction.trials or preset.trials, prune=study.prediction.prune
-        )
-        # Which estimator wins is not yet known, so this is the mean over them.
-        costs = [self._explaining(replace(fitting, estimator=estimator)) for estimator in estimators]
-        total, models = sum(costs, NOTHING), EXPLAINED_MODELS if dimension else 1
-        return replace(total, seconds=total.seconds / len(costs) * models)
+        cost = self._explaining_any(step)
+        return replace(cost, seconds=cost.seconds * (EXPLAINED_MODELS if dimension else 1))
+
+    def _explaining_any(self, placeholder: Step) -> Cost:
+        """Which estimator wins is not yet known, so this is the mean over them."""
+        assert placeholder.awaits is not None
+        design = self._study.design
+        outcome = self._sizes.outcomes[base_outcome(str(placeholder.awaits.labels["outcome"]))]
+        fitting = self._fitting_of(outcome, self._widest[1] + outcome.covariates)
+        costs = [
+            self._explaining(replace(fitting, estimator=name)) for name in design.estimators if name != "knn"
+        ]
+        total = sum(costs, NOTHING)
+        return replace(total, seconds=total.seconds / len(costs))
 
     def _fitting_of(self, outcome: OutcomeSize, width: int) -> work.Fitting:
-        written = self._study.prediction
-        inner_folds = written.inner_folds or PRESETS[self._study.preset].inner_folds
+        design, folds = self._study.design, self._study.prediction.folds
         outputs = outcome.classes if outcome.classes > 2 else 1
-        return work.Fitting("", outcome.respondents, width, outputs, written.folds, inner_folds, 1, True)
+        return work.Fitting(
+            "", outcome.respondents, width, outputs, folds, design.inner_folds, design.trials, design.prune
+        )
 
     def _fitting(self, name: str, model: Model, dimension: int) -> work.Fitting:
-        outcome, files = self._sizes.outcomes[name], model.respondents.files
-        width = (dimension if model.extract else 0) + (outcome.covariates if COVARIATES in files else 0)
-        width += REGION in files
+        outcome = self._sizes.outcomes[name]
+        widths = {COVARIATES: outcome.covariates, REGION: 1, **CONTACT_COLUMNS}
+        width = sum(widths[file] for part in model.features for file in part.files)
         return replace(
-            self._fitting_of(outcome, width),
-            estimator=model.estimator,
-            trials=model.trials,
-            prune=model.prune,
+            self._fitting_of(outcome, width + (dimension if model.extract else 0)), estimator=model.estimator
         )
 
     def _fitting_cost(self, fitting: work.Fitting) -> Cost:
@@ -183,7 +223,14 @@ class CostModel:
 
     def _dimension_of(self, step: Step) -> int:
         settings = (other.call.arguments.get("settings") for other in _sources(step) if other.call)
-        return next((found.dimension for found in settings if isinstance(found, DeepWalk)), 0)
+        return next((_width(found) for found in settings if isinstance(found, DeepWalk | Line | FromFile)), 0)
+
+
+def _width(settings: DeepWalk | Line | FromFile) -> int:
+    """A file's is known only once it is read."""
+    if isinstance(settings, FromFile):
+        return work.USUAL.dimension
+    return settings.dimension * (2 if isinstance(settings, Line) and settings.order == "both" else 1)
 
 
 def _sources(step: Step) -> Iterator[Step]:

@@ -100,7 +100,7 @@ def _estimate(study: StudyFile, plan: Plan, sizes: Sizes, speeds: Speeds) -> Est
         [need(steps[0].name if len(steps) == 1 else name, steps) for name, steps in groups.items()],
         [need(stage, steps) for stage, steps in by_stage.items()],
         need("in all", left, Cost(speeds.loading, 0, 0) if left else NOTHING),
-        sum(step.stage == "embed" for step in costs),
+        sum("embeddings" in step.tables for step in costs),
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from engine.embedding.settings import DeepWalk
+from engine.embedding.settings import DeepWalk, Line
 
 USUAL = DeepWalk()
 IN_CACHE_PERSONS = 20_000
@@ -39,6 +39,12 @@ def tokens(persons: int, settings: DeepWalk) -> float:
     if settings.backend == "gensim":
         return count * 30 * math.sqrt(width) * pairs * negatives
     return count * math.pow(width, 0.9) * math.sqrt(pairs * negatives) * beyond_cache(persons)
+
+
+def samples(persons: int, ties: int, settings: Line) -> float:
+    """LINE's sampled arcs, in tokens of DeepWalk."""
+    width = max(1, settings.dimension / Line().dimension)
+    return 0.3 * 2 * ties * (settings.epochs or 20) * width * beyond_cache(persons)
 
 
 def dine_steps(persons: int) -> int:

@@ -1,34 +1,43 @@
-"""The grid of embeddings, and DINE on each."""
+"""Training or reading each embedding of the grid, and DINE on each."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
-from itertools import product
-from math import prod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from engine.embedding.settings import DeepWalk
+from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
-from sessions import sections
-from sessions.presets import PRESETS
 from sessions.sections import StudyFile
+from sessions.stages.grid import FromFile, GridCell, Settings, cells_of, names_of
 from sessions.stages.networks import ADJACENCY, Network, plan_layers
+from sessions.stages.people import KEYS
 from sessions.stages.respondents import Outcome
-from sessions.steps import Job, Output, Plan, Step, task
+from sessions.steps import Call, Job, Output, Plan, Step, task
+
+if TYPE_CHECKING:
+    from engine.arrays import Vectors
 
 VECTORS = "vectors.npy"
-MOST_EMBEDDINGS = 2000
-SHORT_NAMES = {
-    "num_walks": "walks",
-    "walk_length": "length",
-    "window_size": "window",
-    "learning_rate": "rate",
+SETTINGS = {
+    "dimension": int,
+    "order": str,
+    "num_walks": int,
+    "walk_length": int,
+    "window_size": int,
+    "epochs": int,
+    "negatives": int,
+    "learning_rate": float,
+    "downsample": float,
+    "backend": str,
 }
+"""Those of all methods; one that a method lacks is missing."""
 
 
 @dataclass(frozen=True)
 class Embedding:
     name: str
+    cell: GridCell
     network: Network
     ties: Step
     """The network, or its chosen layers."""
@@ -36,23 +45,61 @@ class Embedding:
     dine: Step
 
 
-def _embed(job: Job, *, ties: Output, settings: DeepWalk, seed: int) -> None:
+def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> None:
     import numpy as np
+    from engine.embedding.line import line
 
     from engine.embedding.deepwalk import deepwalk
 
     indptr, indices = (np.asarray(np.load(ties.path(name), mmap_mode="r")) for name in ADJACENCY)
-    vectors = deepwalk(indptr, indices, settings, seed=seed, jobs=job.cores, progress=job.progress)
+    if isinstance(settings, Line):
+        vectors = line(
+            indptr,
+            indices,
+            settings,
+            seed=seed,
+            jobs=job.cores,
+            progress=job.progress,
+            checkpoints=job.checkpoints,
+        )
+    else:
+        vectors = deepwalk(
+            indptr,
+            indices,
+            settings,
+            seed=seed,
+            jobs=job.cores,
+            progress=job.progress,
+            checkpoints=job.checkpoints,
+        )
     np.save(job.folder / VECTORS, vectors)
-    persons = int(np.count_nonzero(np.diff(indptr)))
-    row = {**asdict(settings), "seed": seed, "persons": persons, "reproducible": settings.backend == "numba"}
-    job.table("embeddings", pl.DataFrame([row]))
+    _describe(job, {**asdict(settings), "seed": seed}, int(np.count_nonzero(np.diff(indptr))))
 
 
 EMBED = {
-    backend: task("embed", version=1, libraries=[backend, "numpy"], tables=["embeddings"])(_embed)
+    backend: task("embed", version=2, libraries=[backend, "numpy"], tables=["embeddings"])(_embed)
     for backend in ("numba", "gensim")
 }
+
+
+@task("embed", version=1, libraries=["polars"], tables=["embeddings"])
+def read_embedding(job: Job, *, keys: Output, settings: FromFile) -> None:
+    import numpy as np
+    from engine.reading.vectors import read_vectors
+
+    persons = keys.frame(KEYS)["key"]
+
+    def out(width: int) -> "Vectors":
+        return np.lib.format.open_memmap(job.folder / VECTORS, "w+", np.float32, (len(persons), width))
+
+    found = read_vectors(settings.path, settings.id, persons, out, job.progress)
+    _describe(job, {"dimension": np.load(job.folder / VECTORS, mmap_mode="r").shape[1]}, found)
+
+
+def _describe(job: Job, settings: Mapping[str, object], persons: int) -> None:
+    row = {**settings, "persons": persons, "reproducible": settings.get("backend") != "gensim"}
+    schema = SETTINGS | {"seed": int, "persons": int, "reproducible": bool}
+    job.table("embeddings", pl.DataFrame([row], schema))
 
 
 @task("dine", version=1, libraries=["torch"], tables=["dine"])
@@ -63,16 +110,16 @@ def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
 
     vectors = np.load(embedding.path(VECTORS), mmap_mode="r")
     out = np.lib.format.open_memmap(job.folder / VECTORS, "w+", np.float32, vectors.shape)
-    report = dine(vectors, out, seed=seed, jobs=job.cores, progress=job.progress)
+    report = dine(vectors, out, seed=seed, jobs=job.cores, progress=job.progress, checkpoints=job.checkpoints)
     out.flush()
     job.table("dine", pl.DataFrame([asdict(report)]).fill_nan(None))
 
 
-def grid_of(written: sections.Embeddings, defaults: DeepWalk) -> list[DeepWalk]:
-    """Return every combination of the written settings."""
-    axes = {item.name: values for item in fields(DeepWalk) if (values := getattr(written, item.name))}
-    _refuse_vast(prod(map(len, axes.values())))
-    return [replace(defaults, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]
+def _call(settings: Settings, network: Network, ties: Step, seed: int) -> Call:
+    if isinstance(settings, FromFile):
+        return read_embedding(keys=network.imported.output(KEYS), settings=settings)
+    embed = EMBED[settings.backend if isinstance(settings, DeepWalk) else "numba"]
+    return embed(ties=ties.output(*ADJACENCY), settings=settings, seed=seed)
 
 
 def plan_embeddings(
@@ -83,47 +130,29 @@ def plan_embeddings(
         raise InputError(
             "No respondent has a tie in any network.", "check which columns hold the person keys."
         )
-    by_name = {network.name: network for network in networks}
-    cells: dict[tuple[str, tuple[str, ...], DeepWalk], None] = {}
-    for written in study.embeddings or ([sections.Embeddings()] if linked else []):
-        names = written.networks or [network.name for network in linked or networks]
-        layer_sets = [tuple(sorted(layers)) for layers in written.layers or [[]]]
-        grid = grid_of(written, PRESETS[study.preset].deepwalk)
-        _refuse_vast(len(cells) + len(names) * len(layer_sets) * len(grid))
-        cells |= dict.fromkeys(product(names, layer_sets, grid))
-
+    by_name, cells = {network.name: network for network in networks}, cells_of(study, networks, linked)
     # Every choice of layers is checked before the first embedding starts.
-    ties = {(name, layers): plan_layers(plan, by_name[name], layers) for name, layers, _ in cells}
-    varied = [
-        item.name for item in fields(DeepWalk) if len({getattr(cell[2], item.name) for cell in cells}) > 1
-    ]
+    sources = [plan_layers(plan, by_name[cell.network], cell.layers) for cell in cells]
     embeddings = []
-    for network, layers, settings in cells:
-        name, source = _name(network, layers, settings, varied), ties[network, layers]
+    for cell, name, ties in zip(cells, names_of(cells), sources, strict=True):
+        network = by_name[cell.network]
         labels = {
             "embedding": name,
-            "network": network,
-            "layers": " + ".join(layers) or "all",
-            "method": "deepwalk",
+            "network": cell.network,
+            "layers": cell.layer_label,
+            "method": cell.method,
         }
-        call = EMBED[settings.backend](ties=source.output(*ADJACENCY), settings=settings, seed=study.seed)
-        raw = plan.add(f"embed {name}", call, labels)
+        raw = plan.add(f"embed {name}", _call(cell.settings, network, ties, study.seed), labels)
         call = disentangle(embedding=raw.output(VECTORS), seed=study.seed)
         dine = plan.add(f"dine {name}", call, {"embedding": name})
-        embeddings.append(Embedding(name, by_name[network], source, raw, dine))
+        embeddings.append(Embedding(name, cell, network, ties, raw, dine))
     return embeddings
 
 
-def _name(network: str, layers: Sequence[str], settings: DeepWalk, varied: Sequence[str]) -> str:
-    """Return a name such as "DeepWalk 32 register (family) window 8": it shows what differs in the study."""
-    words = [f"DeepWalk {settings.dimension} {network}", *([f"({' + '.join(layers)})"] if layers else [])]
-    words += [f"{SHORT_NAMES.get(key, key)} {getattr(settings, key)}" for key in varied if key != "dimension"]
-    return " ".join(words)
-
-
-def _refuse_vast(cells: int) -> None:
-    if cells > MOST_EMBEDDINGS:
-        raise InputError(
-            f"embeddings: the grid has {cells:,} cells or more; the limit is {MOST_EMBEDDINGS:,}.",
-            "shorten its lists.",
-        )
+def plan_again(plan: Plan, embedding: Embedding, seed: int) -> Embedding:
+    """Add the same embedding with another seed, outside the grid's tables. Of a file, only DINE differs."""
+    name, raw, settings = f"{embedding.name} seed {seed}", embedding.raw, embedding.cell.settings
+    if not isinstance(settings, FromFile):
+        raw = plan.add(f"embed {name}", _call(settings, embedding.network, embedding.ties, seed))
+    dine = plan.add(f"dine {name}", disentangle(embedding=raw.output(VECTORS), seed=seed))
+    return replace(embedding, name=name, raw=raw, dine=dine)

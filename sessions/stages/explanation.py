@@ -1,32 +1,32 @@
-"""Choosing the model to explain, its SHAP values, and the edge utility of its embedding."""
+"""Choosing the model to explain, and its SHAP values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import polars as pl
 
+from engine.errors import InputError, choose_from
+from sessions import sections
+from sessions.reruns import SECOND_BEST
 from sessions.sections import StudyFile
-from sessions.stages.embeddings import VECTORS, Embedding
-from sessions.stages.networks import TIES, Layers, naming
-from sessions.stages.people import KEYS, People, variable_file
-from sessions.stages.prediction import (
-    DIMENSION,
-    EXTRACT,
-    MODEL_LIBRARIES,
-    SCORES,
-    Cell,
-    Model,
-    Predictions,
-    Scored,
-)
+from sessions.stages.attributes import Attributes, attributes_of
+from sessions.stages.comparison import CELL, GATHERED
+from sessions.stages.embeddings import Embedding
+from sessions.stages.people import People
+from sessions.stages.prediction import DIMENSION, EXTRACT, MODEL_LIBRARIES, Cell, Model, Predictions
 from sessions.stages.respondents import GROUPS
-from sessions.steps import FACTS, Job, Output, Plan, Step, task
+from sessions.stages.utility import (
+    Utility,
+    break_down_strength,
+    name_relations,
+    pass_over_differences,
+    plan_differences,
+    plan_utility,
+    work_example,
+)
+from sessions.steps import FACTS, Call, Job, Output, Plan, Step, task
 
-STRENGTH = "strength.npy"
-UTILITY_TABLES = ("utility", "utility_histogram", "utility_deciles")
 EXPLAINED_ESTIMATORS = ("linear", "xgb")
-FEW_VALUES = 12
-"""A numeric attribute with at most this many values is also broken down by value."""
 
 
 @dataclass(frozen=True)
@@ -34,165 +34,161 @@ class Explained:
     embedding: Embedding
     shap: Step
     """The step that selects the dimension."""
+    model: Model
+    attributes: Attributes | None
+    utility: Utility
 
 
-@task("shap", version=1, tables=["explained"], decides=True)
-def choose_model(job: Job, *, scored: Sequence[Scored]) -> None:
-    """Choose the DINE cell with the best mean outer score, or the covariates when there is no embedding."""
-    has_dine = any(entry.cell.dine for entry in scored)
-    means = {
-        entry.cell: entry.scores.frame(SCORES)["score"].to_numpy().mean()
-        for entry in scored
-        if (entry.cell.dine if has_dine else entry.cell.feature_set == "covariates")
-    }
-    best = max((cell for cell in means if cell.estimator in EXPLAINED_ESTIMATORS), key=means.__getitem__)
-    job.facts(**asdict(best))
+@task("shap", version=2, tables=["explained"], decides=True)
+def choose_model(job: Job, *, gathered: Output, candidates: Sequence[Cell], second: bool) -> None:
+    """Choose the candidate with the best mean outer score.
+
+    The `second` is the best on another embedding if there is one, for the same vectors would test little.
+    """
+    scores = gathered.frame(GATHERED).group_by(*CELL, maintain_order=True).agg(pl.mean("score"))
+    means = {Cell(**{key: row[key] for key in CELL}): row["score"] for row in scores.iter_rows(named=True)}
+    chosen, *rest = sorted(candidates, key=lambda cell: -means[cell])
+    if second:
+        chosen = next((cell for cell in rest if cell.embedding != chosen.embedding), rest[0])
+    rivals = {replace(cell, estimator="knn") for cell in candidates} & means.keys()
+    job.facts(**asdict(chosen))
     row = {
-        **asdict(best),
-        "score": means[best],
-        "cells": len(means),
-        "knn_scored_higher": max(means.values()) > means[best],
+        **asdict(chosen),
+        "score": means[chosen],
+        "cells": len(candidates),
+        "knn_scored_higher": any(means[cell] > means[chosen] for cell in rivals),
     }
     job.table("explained", pl.DataFrame([row], schema_overrides={"embedding": pl.String, "dine": pl.Boolean}))
 
 
 @task("shap", version=1, libraries=MODEL_LIBRARIES, tables=["importance", "shap_deciles", "selected"])
-def explain_model(job: Job, *, model: Model, about: Output, select: bool, seed: int) -> None:
+def explain_model(
+    job: Job, *, model: Model, about: Output, select: bool, pinned: int | None, seed: int
+) -> None:
+    """With `select`, also find the dimension that matters most, or test the `pinned` one."""
     import numpy as np
 
     from engine.explanation.shap_values import explain
 
     features, target, folds, search = model.load()
     focus = about.facts()["focus"]
+    dimensions = model.extract.frame(EXTRACT).columns if select and model.extract else []
+    if pinned is not None and pinned >= len(dimensions):
+        raise InputError(
+            f"explain.dimension: the embedding has no dimension {pinned}.", f"use 0 to {len(dimensions) - 1}."
+        )
     found = explain(
         features,
         target,
         folds,
         search,
         focus=None if focus is None else target.classes.index(focus),
-        dimensions=model.extract.frame(EXTRACT).columns if select and model.extract else [],
+        dimensions=dimensions if pinned is None else [dimensions[pinned]],
         households=np.load(about.path(GROUPS)),
         seed=seed,
         jobs=job.cores,
         progress=job.progress,
+        checkpoints=job.checkpoints,
     )
     of_class = pl.lit(focus, pl.String).alias("class")
     job.table("importance", found.importance.select(of_class, pl.all()))
     job.table("shap_deciles", found.deciles.select(of_class, pl.all()))
     if select:
         row = asdict(found.selected) if found.selected else {}
-        dimension = int(row.pop("feature").removeprefix(DIMENSION)) if row else None
+        dimension = int(row.pop("feature").removeprefix(DIMENSION)) if row else pinned
         schema = {"dimension": int, "direction": int, "importance": float}
         schema |= {"shuffled_importance": float, "outranks_shuffled": bool}
         selected = pl.DataFrame([{"dimension": dimension, **row}], schema=schema)
         job.table(
             "selected",
-            selected.select(of_class, pl.all(), persons=features.height, settings=pl.lit(found.settings)),
+            selected.select(
+                of_class,
+                pl.all(),
+                pinned=pinned is not None,
+                persons=features.height,
+                settings=pl.lit(found.settings),
+            ),
         )
-
-
-@task("utility", version=1, libraries=["numba"])
-def pass_over_ties(job: Job, *, ties: Output, dine: Output) -> None:
-    import numpy as np
-
-    from engine.explanation.utility import edge_utility
-    from engine.network.store import open_network
-
-    h = np.load(dine.path(VECTORS), mmap_mode="r")
-    strength = np.lib.format.open_memmap(job.folder / STRENGTH, "w+", np.float32, h.shape)
-    found = edge_utility(open_network(ties.folder), h, strength, jobs=job.cores, progress=job.progress)
-    strength.flush()
-    for name, frame in zip(UTILITY_TABLES, (found.by_relation, found.histogram, found.deciles), strict=True):
-        job.save(f"{name}.parquet", frame)
-
-
-@task("utility", version=1, tables=UTILITY_TABLES)
-def name_relations(job: Job, *, utility: Output, layers: Layers, labels: Mapping[str, str]) -> None:
-    """A step of its own, so that renaming a layer does not pass over the ties again."""
-    names = naming(utility.frame("utility.parquet")["relation"].unique().to_list(), layers, labels)
-    for name in UTILITY_TABLES:
-        rows = names.join(utility.frame(f"{name}.parquet"), on="relation", maintain_order="left_right")
-        job.table(
-            name, rows.select("dimension", pl.exclude("dimension")).sort("dimension", maintain_order=True)
-        )
-
-
-@task("utility", version=1, tables=["strength", "strength_correlations"])
-def break_down_strength(
-    job: Job, *, utility: Output, ties: Output, persons: Output, attributes: Sequence[str]
-) -> None:
-    import numpy as np
-
-    from engine.explanation.strength import strength_by_level, strength_correlation
-    from engine.reading.columns import natural_order
-    from engine.reading.keys import as_labels, rows_of
-
-    strength = np.load(utility.path(STRENGTH), mmap_mode="r")
-    rows = rows_of(persons.frame(KEYS)["key"], ties.frame(KEYS)["key"]).fill_null(-1).to_numpy()
-    tables: dict[str, list[pl.DataFrame]] = {"strength": [], "strength_correlations": []}
-    for done, name in enumerate(attributes, 1):
-        values = persons.frame(variable_file(name)).to_series()
-        if values.dtype.is_numeric():
-            tables["strength_correlations"].append(strength_correlation(strength, rows, values))
-            if values.drop_nulls().n_unique() <= FEW_VALUES:
-                values = as_labels(values).cast(pl.Enum(natural_order(as_labels(values))))
-        if not values.dtype.is_numeric():
-            tables["strength"].append(strength_by_level(strength, rows, values))
-        job.progress(done, len(attributes))
-    for name, frames in tables.items():
-        if frames:
-            job.table(name, pl.concat(frames).sort("dimension", maintain_order=True))
 
 
 def plan_explanation(
-    plan: Plan, study: StudyFile, people: People, predictions: Predictions, embeddings: Sequence[Embedding]
+    plan: Plan, study: StudyFile, people: People, predictions: Predictions, gathered: Output
 ) -> dict[str, Explained | Step]:
-    """Return the outcome's explained embedding, or the step that will choose it; nothing if it has none."""
-    outcome, models = predictions.outcome, predictions.models
-    name, has_embedding = outcome.name, any(cell.dine for cell in models)
-    if not any(cell.estimator in EXPLAINED_ESTIMATORS for cell in models):
-        return {}
-    choice = plan.add(f"choose {name}", choose_model(scored=predictions.scored), {"outcome": name})
-    if not choice.result:
-        plan.expect(f"explain {name}", choice, explain_model)
-        if not has_embedding:
-            return {}
-        plan.expect(f"utility for {name}", choice, name_relations, break_down_strength)
-        return {name: choice}
-
-    best = Cell(**choice.output(FACTS).facts())
-    siblings = [Cell("covariates", best.estimator)] + [
-        replace(best, feature_set=feature_set, dine=dine)
-        for feature_set in ("embeddings", "embeddings_covariates")
-        for dine in (False, True)
-    ]
-    steps, about = {}, outcome.respondents.output(FACTS, GROUPS)
-    for cell in (cell for cell in siblings if cell in models):
-        call = explain_model(
-            model=models[cell], about=about, select=has_embedding and cell == best, seed=study.seed
-        )
-        steps[cell] = plan.add(f"explain {name}: {cell.name}", call, cell.labels(name))
-    if not has_embedding:
-        return {}
-    embedding = next(embedding for embedding in embeddings if embedding.name == best.embedding)
-    _plan_utility(plan, study, people, name, embedding)
-    return {name: Explained(embedding, steps[best])}
-
-
-def _plan_utility(plan: Plan, study: StudyFile, people: People, outcome: str, embedding: Embedding) -> None:
-    network, labels = embedding.network, {"outcome": outcome, "embedding": embedding.name}
-    call = pass_over_ties(ties=embedding.ties.output(*TIES), dine=embedding.dine.output(VECTORS))
-    utility = plan.add(f"utility {embedding.name}", call)
-    summaries = utility.output(*(f"{name}.parquet" for name in UTILITY_TABLES))
-    call = name_relations(utility=summaries, layers=network.written.layers, labels=network.written.labels)
-    plan.add(f"utility by relation {outcome}", call, labels)
-    for written, persons in ((network.written.persons, network.persons), (study.persons, people.persons)):
-        if written and written.attributes and persons:
-            call = break_down_strength(
-                utility=utility.output(STRENGTH),
-                ties=network.imported.output(KEYS),
-                persons=persons.output(KEYS, *map(variable_file, written.attributes)),
-                attributes=written.attributes,
+    """Return the explained embedding of the outcome and of its rerun, or the step that will choose it."""
+    pins, models, explained = study.explain, predictions.models, dict[str, Explained | Step]()
+    candidates = _candidates(pins, predictions)
+    names = [predictions.outcome.name, predictions.outcome.name + SECOND_BEST]
+    for rank, name in enumerate(names[: min(len(candidates), 1 + study.design.second_best)]):
+        call = choose_model(gathered=gathered, candidates=candidates, second=bool(rank))
+        choice = plan.add(f"choose {name}", call, {"outcome": name})
+        if not choice.result:
+            plan.expect(f"explain {name}", choice, explain_model)
+            if predictions.embeddings:
+                plan.expect(
+                    f"utility for {name}", choice, name_relations, break_down_strength, pass_over_differences
+                )
+                explained[name] = choice
+            continue
+        best = Cell(**choice.output(FACTS).facts())
+        siblings = [Cell("covariates", best.estimator)] + [
+            replace(best, feature_set=feature_set, dine=dine)
+            for feature_set in ("embeddings", "embeddings_covariates")
+            for dine in (False, True)
+        ]
+        steps = {}
+        for cell in (cell for cell in siblings if cell in models):
+            selects = bool(cell.dine) and cell == best
+            call = explain_call(
+                predictions,
+                models[cell],
+                study.seed,
+                selects,
+                pins.dimension if selects and not rank else None,
             )
-            plan.add(f"strength {outcome}", call, labels)
-            break
+            steps[cell] = plan.add(f"explain {name}: {cell.name}", call, cell.labels(name))
+        for embedding in (
+            embedding for embedding in predictions.embeddings if embedding.name == best.embedding
+        ):
+            attributes = attributes_of(study, people, embedding.network)
+            utility = plan_utility(
+                plan, embedding, attributes, name, {"outcome": name, "embedding": embedding.name}
+            )
+            if attributes:
+                plan_differences(plan, embedding, attributes, steps[best], name)
+            explained[name] = Explained(embedding, steps[best], models[best], attributes, utility)
+    if explained:
+        plan.add("work an example of utility", work_example(), {})
+    return explained
+
+
+def explain_call(
+    predictions: Predictions, model: Model, seed: int, select: bool, dimension: int | None = None
+) -> Call:
+    about = predictions.outcome.respondents.output(FACTS, GROUPS)
+    return explain_model(model=model, about=about, select=select, pinned=dimension, seed=seed)
+
+
+def _candidates(pins: sections.Explain, predictions: Predictions) -> list[Cell]:
+    """Return the cells that may be explained: with DINE, or the covariates when there is no embedding."""
+    has_embedding = bool(predictions.embeddings)
+    cells = [
+        cell
+        for cell in predictions.models
+        if cell.estimator in EXPLAINED_ESTIMATORS
+        and (cell.dine if has_embedding else cell.feature_set == "covariates")
+    ]
+    for key in ("embedding", "feature_set", "estimator") if has_embedding else ("estimator",):
+        if (pin := getattr(pins, key)) and pin not in (
+            known := dict.fromkeys(getattr(cell, key) for cell in cells)
+        ):
+            raise InputError(
+                f'explain.{key}: outcome "{predictions.outcome.name}" has no model with "{pin}".',
+                choose_from(pin, known) if known else 'add "linear" or "xgb" to prediction.estimators.',
+            )
+        cells = [cell for cell in cells if pin in (None, getattr(cell, key))]
+    if pins.dimension is not None and len({cell.embedding for cell in cells}) > 1:
+        raise InputError(
+            "explain.dimension: the number of a dimension means nothing across embeddings.",
+            'name its embedding too, as embedding = "...".',
+        )
+    return cells

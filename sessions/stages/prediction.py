@@ -1,17 +1,18 @@
-"""Nested cross-validation of each cell (feature set, embedding, estimator), and the verdicts on them."""
+"""Nested cross-validation of each cell (feature set, embedding, estimator)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from engine.errors import InputError
-from sessions.presets import PRESETS
 from sessions.sections import StudyFile
+from sessions.stages.attributes import plan_contacts
 from sessions.stages.embeddings import VECTORS, Embedding
+from sessions.stages.people import People
 from sessions.stages.respondents import COVARIATES, REGION, ROWS, SPLITS, TARGET, Outcome, target_of
-from sessions.steps import Job, Labels, Output, Plan, Step, table_file, task
+from sessions.steps import Job, Labels, Output, Plan, table_file, task
 
 if TYPE_CHECKING:
     from engine.prediction.folds import Folds
@@ -24,21 +25,9 @@ DIMENSION = "dimension "
 """An embedding's columns are named "dimension 0" and so on."""
 BEST = "best"
 MODEL_LIBRARIES = ["numpy", "scipy", "scikit-learn", "xgboost", "optuna"]
-FEATURE_FILES = {
-    "covariates": [COVARIATES],
-    "covariates_region": [COVARIATES, REGION],
-    "embeddings": [],
-    "embeddings_covariates": [COVARIATES],
-}
-COMPARISONS = [
-    ("embeddings", "chance"),
-    ("covariates", "chance"),
-    ("embeddings_covariates", "covariates"),
-    ("embeddings_covariates", "covariates_region"),
-    ("embeddings", "covariates"),
-    ("embeddings", "covariates_region"),
-    ("covariates_region", "covariates"),
-]
+RUNGS = ("covariates", "region", "degree", "neighbours")
+"""Of the ladder of baselines. Each rung's feature set holds the rungs below it too."""
+TOP_RUNG = "embeddings_baselines"
 
 
 @dataclass(frozen=True)
@@ -68,6 +57,8 @@ class Model:
     """What a cell is fitted on, and how it is tuned."""
 
     respondents: Output
+    features: Sequence[Output]
+    """Tables of the respondents, beside the embedding's `extract`."""
     extract: Output | None
     metric: str | None
     estimator: str
@@ -80,8 +71,12 @@ class Model:
         from engine.prediction.folds import Folds
         from engine.prediction.tuning import Search
 
-        files = [name for name in (COVARIATES, REGION) if self.respondents.digests().get(name)]
-        columns = {column.name: column for name in files for column in self.respondents.frame(name)}
+        columns = {
+            column.name: column
+            for part in self.features
+            for name in part.files
+            for column in part.frame(name)
+        }
         for column in self.extract.frame(EXTRACT) if self.extract else ():
             if columns.setdefault(column.name, column) is not column:
                 raise InputError(
@@ -106,8 +101,12 @@ class Scored:
 @dataclass(frozen=True)
 class Predictions:
     outcome: Outcome
-    models: dict[Cell, Model]
-    scored: list[Scored]
+    embeddings: list[Embedding]
+    """Those of the networks that hold its respondents."""
+    models: dict[Cell, Model] = field(default_factory=dict)
+    scored: list[Scored] = field(default_factory=list)
+    ladder: list[tuple[str, str]] = field(default_factory=list)
+    """What each rung adds, and its feature set."""
 
 
 @task("predict", version=1, tables=["embedding_coverage"])
@@ -126,95 +125,80 @@ def extract_vectors(job: Job, *, embedding: Output, link: Output) -> None:
 def score_model(job: Job, *, model: Model) -> None:
     from engine.prediction.nested import cross_validate
 
-    found = cross_validate(*model.load(), jobs=job.cores, progress=job.progress)
+    found = cross_validate(*model.load(), jobs=job.cores, progress=job.progress, checkpoints=job.checkpoints)
     job.table("scores", found.scores)
     job.table("other_scores", found.other_scores)
     job.table("trials", found.trials)
 
 
-@task("predict", version=1, tables=["verdicts"])
-def judge(job: Job, *, scored: Sequence[Scored]) -> None:
-    """Compare feature sets fold by fold: first each side's best cell by inner score, then cell by cell."""
-    import numpy as np
-
-    from engine.prediction.target import CHANCE
-    from engine.prediction.verdicts import best_per_fold, paired
-
-    scores = {entry.cell: entry.scores.frame(SCORES) for entry in scored}
-    some = next(iter(scores.values()))
-    metric, folds = some["metric"][0], some.height
-    rows = []
-
-    def compare(about: Cell, a: Sequence[Cell], b: Sequence[Cell], against: str) -> None:
-        if not a or not (b or against == "chance"):
-            return
-        first = best_per_fold(pl.concat(scores[cell] for cell in a))
-        second = best_per_fold(pl.concat(scores[cell] for cell in b)) if b else np.full(folds, CHANCE[metric])
-        found = paired(first - second)
-        rows.append(
-            {"embedding": about.embedding, "dine": about.dine, "estimator": about.estimator}
-            | {"a": about.feature_set, "b": against}
-            | {
-                "difference": found.difference,
-                "lower": found.lower,
-                "upper": found.upper,
-                "verdict": found.verdict,
-            }
-            | {"metric": metric, "score_a": first.mean(), "score_b": second.mean()}
-            | {"folds": folds, "folds_better": int((first > second).sum()), "persons": some["persons"].sum()}
+def plan_predictions(
+    plan: Plan, study: StudyFile, people: People, outcome: Outcome, embeddings: Sequence[Embedding]
+) -> Predictions:
+    design, respondents = study.design, outcome.respondents
+    found = Predictions(
+        outcome, [embedding for embedding in embeddings if outcome.links_to(embedding.network)]
+    )
+    if not (found.embeddings or outcome.written.covariates):
+        raise InputError(
+            f"outcomes.{outcome.name} has no covariates, and no respondent is in an embedded network.",
+            "add covariates, or check embeddings.networks.",
         )
 
-    for a, b in COMPARISONS:
-        side_a, side_b = ([cell for cell in scores if cell.feature_set == name] for name in (a, b))
-        compare(Cell(a, BEST, BEST), side_a, side_b, b)
-    for a, b in COMPARISONS:
-        for cell in (cell for cell in scores if cell.feature_set == a):
-            other = replace(cell, feature_set=b, embedding=None, dine=None)
-            compare(cell, [cell], [other] if other in scores else [], b)
-    job.table("verdicts", pl.DataFrame(rows, schema_overrides={"dine": pl.Boolean}, infer_schema_length=None))
-
-
-def plan_predictions(
-    plan: Plan, study: StudyFile, outcome: Outcome, embeddings: Sequence[Embedding]
-) -> Predictions:
-    preset, written = PRESETS[study.preset], study.prediction
-    found = Predictions(outcome, {}, [])
-
     def add(
-        feature_set: str, extract: Step | None = None, embedding: str | None = None, dine: bool | None = None
+        feature_set: str,
+        features: Sequence[Output],
+        extract: Output | None = None,
+        embedding: str | None = None,
+        dine: bool | None = None,
     ) -> None:
-        for estimator in written.estimators or preset.estimators:
+        for estimator in design.estimators:
             cell = Cell(feature_set, estimator, embedding, dine)
             found.models[cell] = model = Model(
-                outcome.respondents.output(TARGET, SPLITS, *FEATURE_FILES[feature_set]),
-                extract.output(EXTRACT) if extract else None,
+                respondents.output(TARGET, SPLITS),
+                features,
+                extract,
                 outcome.written.metric,
                 estimator,
-                written.trials or preset.trials,
-                written.prune,
+                design.trials,
+                design.prune,
             )
             step = plan.add(
                 f"predict {outcome.name}: {cell.name}", score_model(model=model), cell.labels(outcome.name)
             )
             found.scored.append(Scored(cell, step.output(SCORES)))
 
+    networks = {embedding.network.name: embedding.network for embedding in found.embeddings}
+    rungs = plan_contacts(plan, study, people, outcome, list(networks.values()))
     if outcome.written.covariates:
-        add("covariates")
-    if outcome.has_region and "region" in written.baselines:
-        add("covariates_region")
-    for embedding in (embedding for embedding in embeddings if outcome.links_to(embedding.network)):
-        link = outcome.links[embedding.network.name].output(ROWS)
-        for dine, source in ((False, embedding.raw), (True, embedding.dine)):
-            name = f"extract {outcome.name}: {embedding.name}{' with DINE' if dine else ''}"
-            labels = None if dine else {"outcome": outcome.name, "embedding": embedding.name}
-            extract = plan.add(name, extract_vectors(embedding=source.output(VECTORS), link=link), labels)
-            add("embeddings", extract, embedding.name, dine)
-            if outcome.written.covariates:
-                add("embeddings_covariates", extract, embedding.name, dine)
-    if not any(cell.feature_set != "covariates_region" for cell in found.models):
-        raise InputError(
-            f"outcomes.{outcome.name} has no covariates, and no respondent is in an embedded network.",
-            "add covariates, or check embeddings.networks.",
-        )
-    plan.add(f"compare {outcome.name}", judge(scored=found.scored), {"outcome": outcome.name})
+        rungs["covariates"] = [respondents.output(COVARIATES)]
+    if outcome.has_region and "region" in design.baselines:
+        rungs["region"] = [respondents.output(REGION)]
+    baselines, covariates = list[Output](), rungs.get("covariates", [])
+    for rung in (rung for rung in RUNGS if rung in rungs):
+        baselines = [*baselines, *rungs[rung]]
+        found.ladder.append((rung, rung if rung == "covariates" else f"covariates_{rung}"))
+        add(found.ladder[-1][1], baselines)
+    for embedding in found.embeddings:
+        for dine in (False, True):
+            extract = plan_extract(plan, outcome, embedding, dine, counted=not dine)
+            add("embeddings", [], extract, embedding.name, dine)
+            if covariates:
+                add("embeddings_covariates", covariates, extract, embedding.name, dine)
+            if baselines != covariates and not dine:  # DINE adds no information
+                add(TOP_RUNG, baselines, extract, embedding.name, dine)
+    if found.embeddings and baselines:
+        found.ladder.append(("embeddings", TOP_RUNG if baselines != covariates else "embeddings_covariates"))
     return found
+
+
+def plan_extract(
+    plan: Plan, outcome: Outcome, embedding: Embedding, dine: bool, *, counted: bool = False
+) -> Output:
+    """Return the respondents' vectors. Only a `counted` extract adds a row to the table of coverage."""
+    call = extract_vectors(
+        embedding=(embedding.dine if dine else embedding.raw).output(VECTORS),
+        link=outcome.links[embedding.network.name].output(ROWS),
+    )
+    labels = {"outcome": outcome.name, "embedding": embedding.name} if counted else None
+    name = f"extract {outcome.name}: {embedding.name}{' with DINE' if dine else ''}"
+    return plan.add(name, call, labels).output(EXTRACT)

@@ -15,13 +15,14 @@ from sessions.stages.networks import TIES
 from sessions.stages.people import KEYS, variable_file
 from sessions.stages.region_table import NAMES
 from sessions.stages.regions import COUNTS, GAMMA, HOMES, Placed, homes_in
-from sessions.steps import Call, Job, Labels, Output, Plan, Step, table_file, task
+from sessions.stages.utility import SELECTED
+from sessions.steps import Call, Job, Output, Plan, Step, table_file, task
 
 if TYPE_CHECKING:
     from engine.arrays import Floats, Ints
 
 Q = "q"
-STRENGTHS, SELECTED = table_file("region_strength"), table_file("selected")
+STRENGTHS = table_file("region_strength")
 TABLES = ["region_strength", "region_pair_extremes"]
 PUBLISHED_COUNT_OVER = 100
 """The embedding study's filter on its maps. Its counts are twice the ties."""
@@ -166,8 +167,11 @@ def plan_region_utility(
     regions: Step,
     placed: Sequence[Placed],
     explained: Mapping[str, Explained | Step],
-) -> None:
-    """`explained` has the outcomes whose embedding is explained, or else the step that will choose it."""
+) -> dict[str | None, Step]:
+    """Return the step that correlates Q, by outcome.
+
+    `explained` has the outcomes whose embedding is explained, or else the step that will choose it.
+    """
     written, by_name = study.regions, {network.name: network for network in placed}
     assert written is not None
     columns = [*written.variables, *written.controls, *filter(None, [written.outcome])]
@@ -178,10 +182,15 @@ def plan_region_utility(
         written.outcome,
     )
 
-    def add(name: str, call: Call, labels: Labels) -> None:
+    correlations: dict[str | None, Step] = {}
+
+    def add(name: str, call: Call, network: str, outcome: str | None) -> None:
+        labels = {"network": network, "outcome": outcome}
         strengths = plan.add(f"map utility {name}", call, labels).output(STRENGTHS)
         if written.variables or written.outcome:
-            plan.add(f"correlate utility {name}", correlate(given=given, strengths=strengths), labels)
+            correlations[outcome] = plan.add(
+                f"correlate utility {name}", correlate(given=given, strengths=strengths), labels
+            )
 
     for name, flows in study.flow_networks.items():
         if flows.utility:
@@ -192,19 +201,20 @@ def plan_region_utility(
                 dimension=int(numbered[1]) if numbered else None,
                 count_over=_count_over(written, PUBLISHED_COUNT_OVER),
             )
-            add(f"of {name}", call, {"network": name, "outcome": None})
+            add(f"of {name}", call, name, None)
     for outcome, chosen in explained.items():
         if isinstance(chosen, Step):
             plan.expect(f"map utility for {outcome}", chosen, map_utility, correlate)
         elif (network := by_name.get(chosen.embedding.network.name)) and network.homes:
             call = _map_call(chosen, network.homes, regions, _count_over(written, PUBLISHED_COUNT_OVER / 2))
-            add(f"for {outcome}", call, {"network": network.name, "outcome": outcome})
+            add(f"for {outcome}", call, network.name, outcome)
     if written.outcome and set(written.variables) - {written.outcome}:
         plan.add(
             "correlate regional outcome",
             correlate(given=given, strengths=None),
             {"network": None, "outcome": None},
         )
+    return correlations
 
 
 def _count_over(written: input_sections.Regions, default: float) -> float:

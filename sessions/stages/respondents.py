@@ -10,7 +10,6 @@ from engine.errors import InputError
 from engine.reading.answers import Coding, classes_of, focus_of, is_excluded, refuse_unknown_answers
 from engine.reading.keys import link, rows_of
 from sessions import sections
-from sessions.presets import PRESETS
 from sessions.sections import StudyFile
 from sessions.stages.networks import HOUSEHOLDS, TIES, Network, find_households
 from sessions.stages.people import KEYS, Columns, People, codes_file, columns_of, variable_file
@@ -38,6 +37,7 @@ class Question:
     register_households: bool
     """Whether that column is in the table of persons, not in the survey."""
     region: str | None
+    hold_out: str
     folds: int
     inner_folds: int
 
@@ -59,7 +59,7 @@ class Outcome:
 
 @task(
     "network",
-    version=1,
+    version=2,
     libraries=["polars", "numpy"],
     tables=["linkage", "outcomes", "classes", "covariates"],
 )
@@ -80,6 +80,9 @@ def prepare_outcome(
     if question.coding.missing_as is None:
         rows = rows.drop_nulls(_ANSWER)
         counts["with an outcome"] = rows.height
+    if question.hold_out == "region":
+        rows = rows.drop_nulls(_REGION)
+        counts["with a region"] = rows.height
     if rows.is_empty():
         raise InputError(f"{section}: no linked person has an outcome.", "check its column, and exclude.")
 
@@ -97,8 +100,9 @@ def prepare_outcome(
             'remove kind, or declare the text that means no answer under "missing".',
         )
     groups = _groups(rows)
+    whole = _regions(rows, groups) if question.hold_out == "region" else groups
     try:
-        folds = make_folds(target_of(values), groups, question.folds, question.inner_folds)
+        folds = make_folds(target_of(values), whole, question.folds, question.inner_folds, question.hold_out)
     except InputError as error:
         raise InputError(f"{section}: {error.problem}", error.fix) from None
 
@@ -125,6 +129,7 @@ def prepare_outcome(
         "households": homes.drop_nulls().n_unique(),
         "without_household": homes.null_count(),
         "region": pl.Series([question.region], dtype=pl.String),
+        "hold_out": question.hold_out,
     }
     job.table("outcomes", pl.DataFrame(summary))
 
@@ -202,6 +207,14 @@ def _groups(rows: pl.DataFrame) -> "Ints":
     return numbered.to_series().to_numpy()
 
 
+def _regions(rows: pl.DataFrame, households: "Ints") -> "Ints":
+    """Number the regions. A household stays whole, in the region of its first member."""
+    homes = pl.DataFrame({"region": rows[_REGION].cast(pl.String), "household": households})
+    return (
+        homes.select(pl.first("region").over("household").rank("dense").cast(pl.Int64)).to_series().to_numpy()
+    )
+
+
 @task("network", version=1, tables=["coverage"], decides=True)
 def find_respondents(job: Job, *, respondents: Output, ties: Output, between: str, optional: bool) -> None:
     import numpy as np
@@ -226,8 +239,9 @@ def _call(study: StudyFile, name: str, people: People, in_ties: Step | None) -> 
         _household_column(study),
         bool(persons and persons.household),
         persons.region if persons else None,
+        study.holds_out(written),
         study.prediction.folds,
-        study.prediction.inner_folds or PRESETS[study.preset].inner_folds,
+        study.design.inner_folds,
     )
     codes = [column for column in (question.household, question.region) if column]
     files = (KEYS, FACTS, *(columns_of(written) + Columns(codes=codes)).files)

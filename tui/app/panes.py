@@ -86,6 +86,9 @@ PANES = (
             PaneView("degree", "degrees", [NETWORK]),
             PaneView("linkage", "linkage", [OUTCOME]),
             PaneView("classes", "classes", [OUTCOME]),
+            PaneView("respondents' numbers", "sample_numbers", [OUTCOME]),
+            PaneView("respondents' categories", "sample_levels", [OUTCOME]),
+            PaneView("associations", "associations", [OUTCOME]),
         ],
         ["persons", "networks", "survey"],
         "a network of ties, or an outcome",
@@ -99,15 +102,32 @@ PANES = (
         [PaneView("training", "embeddings", [EMBEDDING], "dine"), PaneView("DINE", "dine", [EMBEDDING])],
         ["embeddings"],
         "a network of ties, and an outcome or [[embeddings]]",
-        "DeepWalk gives persons who meet on random walks similar vectors. It never sees an outcome. For "
-        "a person u, a nearby person v on a walk and random persons n, with s the logistic function:\n\n"
-        "    loss = -log s(x_u . c_v) - sum of log s(-x_u . c_n)\n\n"
-        "A loss that is still falling at the end asks for more walks. DINE then turns the vectors X "
-        "into H, with values from 0 to 1 and dimensions meant to overlap less:\n\n"
-        "    H = s(X W + b)      loss = reconstruction + size + orthogonality",
+        "LINE gives tied persons (first order) and persons with the same contacts (second order) similar"
+        " vectors. DeepWalk gives persons who meet on random walks similar vectors. Neither sees an outcome."
+        " In DeepWalk, for a person u, a nearby person v on a walk and random persons n, with s the logistic"
+        " function:\n\n    loss = -log s(x_u . c_v) - sum of log s(-x_u . c_n)\n\nA loss that is still"
+        " falling at the end asks for more walks. DINE then turns the vectors X into H, with values from 0 to"
+        " 1 and dimensions meant to overlap less:\n\n    H = s(X W + b)      loss = reconstruction + size +"
+        " orthogonality",
     ),
     Pane(
-        [PaneView("scores", "scores", [OUTCOME], "verdicts"), PaneView("verdicts", "verdicts", [OUTCOME])],
+        [
+            PaneView("scores", "scores", [OUTCOME], "verdicts"),
+            PaneView("verdicts", "verdicts", [OUTCOME]),
+            PaneView("ladder", "ladder", [OUTCOME]),
+            PaneView("layers", "layer_ranking", [OUTCOME]),
+            PaneView(
+                "leaderboard",
+                "leaderboard",
+                [OUTCOME],
+                orders=("rank", "feature_set", "estimator", "embedding", "sd"),
+            ),
+            PaneView("feature sets", "score_summary", [OUTCOME]),
+            PaneView("factors", "factor_verdicts", [OUTCOME]),
+            PaneView("contrasts", "contrasts", [OUTCOME]),
+            PaneView("predictive check", "predictive_check", [OUTCOME]),
+            PaneView("hyperparameters", "hyperparameters", [OUTCOME]),
+        ],
         ["outcomes", "prediction"],
         "an outcome",
         "Each model is tuned on inner folds and scored on outer folds that it has never seen, with "
@@ -116,11 +136,17 @@ PANES = (
         "A verdict pairs two models fold by fold. With d their differences over F folds:\n\n"
         "    interval = mean(d) +- t(0.975, F - 1) sqrt((1/F + 1/(F - 1)) var(d))\n\n"
         "It says better or worse only if the interval excludes 0. An embedding mostly knows where a "
-        'person lives, so the honest test is against "covariates + region".',
+        "person lives, so the honest test is the ladder: covariates, then region, degree and the contacts' "
+        "make-up, then embeddings on top of them all. Each rung is judged against the one below.\n\n"
+        "The contrasts are the embedding study's beta regression, whose intervals are too narrow. In the "
+        "leaderboard, left and right change the order.",
     ),
     Pane(
-        [PaneView("top predictors", "importance", [OUTCOME, MODEL])],
-        ["outcomes", "prediction"],
+        [
+            PaneView("top predictors", "importance", [OUTCOME, MODEL]),
+            PaneView("explained models", "explained"),
+        ],
+        ["explain", "outcomes", "prediction"],
         "an outcome, and the linear or XGBoost estimator",
         "A SHAP value is what one predictor adds to one person's prediction:\n\n"
         "    prediction = base value + sum of the SHAP values\n\n"
@@ -135,15 +161,22 @@ PANES = (
             PaneView("distributions", "utility_histogram", [OUTCOME, DIMENSIONS]),
             PaneView("person strength", "strength", [OUTCOME, ATTRIBUTE, DIMENSIONS]),
             PaneView("strength and numbers", "strength_correlations", [OUTCOME, DIMENSIONS]),
+            PaneView("by difference", "utility_by_difference", [OUTCOME, _column("attribute", steps=True)]),
+            PaneView("stability", "stability", [OUTCOME, _column("kind", steps=True)]),
+            PaneView("seeds", "stability_dimensions", [OUTCOME]),
+            PaneView("second-best model", "sensitivity", [OUTCOME]),
+            PaneView("one tie", "example_tie"),
         ],
-        ["persons", "networks"],
+        ["explain", "persons", "networks"],
         "a network of ties, an outcome, and the linear or XGBoost estimator",
         "Edge utility is what a dimension adds to the likeness of the two persons of a tie. With e_j = "
         "h_u[j] h_v[j] over D dimensions:\n\n"
         "    utility_d = (e_d - mean(e)) / (D - 1)\n\n"
-        "It is positive when the two share more in d than in an average dimension. Read its sign with "
-        "the dimension's direction, given under the chart. A person's strength is the sum over their "
-        "ties.\n\n"
+        "It is positive when the two share more in d than in an average dimension. Charts turn the sign "
+        "so that positive means more of the focus class; tables keep it as computed. A person's strength is "
+        "the sum over their ties.\n\n"
+        "A pattern is stable, and marked *, if every seed gives it the same sign and it is larger than "
+        "random dimensions would make any pattern 19 times in 20.\n\n"
         "Left and right step through the dimensions in SHAP order. Enter on a relation shows its "
         "distribution.",
     ),

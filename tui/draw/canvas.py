@@ -12,6 +12,8 @@ from tui.draw.tracks import Scale
 Cell = tuple[str, str]
 """A glyph and its style."""
 
+Points = Sequence[tuple[float, float]]
+
 MARGIN = 9
 BRAILLE = 0x2800
 BRAILLE_DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
@@ -65,7 +67,7 @@ def log_plot(points: Iterable[tuple[float, float, Cell]], width: int, height: in
     )
 
 
-def curve_plot(points: Sequence[tuple[float, float]], width: int, height: int, look: Look) -> list[Text]:
+def curve_plot(points: Points, width: int, height: int, look: Look) -> list[Text]:
     """Return a measure against the share of the work done, on an axis that runs to the end of the work."""
     up, canvas = Scale.around((value for _, value in points), height), Canvas(width - MARGIN, height, look)
     places = [
@@ -77,6 +79,27 @@ def curve_plot(points: Sequence[tuple[float, float]], width: int, height: int, l
     return _framed(
         canvas, lambda row: f"{up.value(row):.3g}", lambda cell: f"{cell / (canvas.width - 1):.0%}", look
     )
+
+
+def curves_plot(behind: Sequence[Points], marked: Points, width: int, height: int, look: Look) -> list[Text]:
+    """Return one curve as marks, over others as thin lines."""
+    points = [point for curve in (*behind, marked) for point in curve]
+    across, up = (
+        Scale.around((x for x, _ in points), width - MARGIN),
+        Scale.around((y for _, y in points), height, 0),
+    )
+    canvas = Canvas(across.width, height, look)
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        right, down = (x - across.low) / (across.high - across.low), (up.high - y) / (up.high - up.low)
+        return 0.5 + right * (across.width - 1), 0.5 + down * (height - 1)
+
+    for curve in behind:
+        for start, end in pairwise(curve):
+            canvas.line(place(*start), place(*end), GREY)
+    for x, y in marked:
+        canvas.put(across.cell(x), height - 1 - up.cell(y), look.dots[2], SKY)
+    return _framed(canvas, lambda row: f"{up.value(row):.3g}", lambda cell: f"{across.value(cell):.2f}", look)
 
 
 def _framed(

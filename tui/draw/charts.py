@@ -88,6 +88,7 @@ def grid(
     key: str,
     order: Sequence[str] = (),
     items: Mapping[tuple[str, str], Item] | None = None,
+    signed: bool = False,
 ) -> RenderableType:
     """Return values of at most 1 by row and column, each after a shade for its size."""
     rows, columns = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
@@ -96,7 +97,7 @@ def grid(
     def cell(place: tuple[str, str]) -> Text:
         if (value := cells.get(place)) is None:
             return Text(("-" if place in cells else "").rjust(CELL))
-        shade = ramp[max(0, min(len(ramp) - 1, int(value * len(ramp))))]
+        shade = ramp[max(0, min(len(ramp) - 1, int((abs(value) if signed else value) * len(ramp))))]
         return Text.assemble(
             " ", (shade, SKY), selectable(Text(f"{value:5.2f}"), (items or {}).get(place, ()))
         )

@@ -1,6 +1,17 @@
 """Which view draws which table."""
 
-from tui.views import communities, connectivity, embeddings, explanation, network, prediction, regions
+from tui.views import (
+    checks,
+    communities,
+    comparison,
+    connectivity,
+    embeddings,
+    explanation,
+    network,
+    prediction,
+    regions,
+    respondents,
+)
 from tui.views.view import View
 
 VIEWS: dict[str, View] = {
@@ -13,6 +24,23 @@ VIEWS: dict[str, View] = {
     "classes": network.classes,
     "scores": prediction.scores,
     "verdicts": prediction.verdicts,
+    "sample_numbers": respondents.numbers,
+    "sample_levels": respondents.levels,
+    "associations": respondents.associations,
+    "ladder": checks.ladder,
+    "layer_ranking": checks.layer_ranking,
+    "leaderboard": comparison.leaderboard,
+    "score_summary": comparison.score_summary,
+    "factor_verdicts": comparison.factor_verdicts,
+    "contrasts": comparison.contrasts,
+    "predictive_check": comparison.predictive_check,
+    "hyperparameters": comparison.hyperparameters,
+    "explained": checks.explained,
+    "example_tie": explanation.example_tie,
+    "utility_by_difference": explanation.utility_by_difference,
+    "stability": checks.stability,
+    "stability_dimensions": checks.stability_dimensions,
+    "sensitivity": checks.sensitivity,
     "importance": explanation.importance,
     "shap_deciles": explanation.importance,
     "utility": explanation.utility,

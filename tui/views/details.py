@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from sessions.findings.outcomes import METRICS
+from sessions.findings.orientation import oriented
+from sessions.findings.phrases import METRICS
 from sessions.stages.connectivity import WEIGHTINGS
 from tui.draw.canvas import side_by_side
 from tui.draw.charts import table
@@ -57,14 +58,16 @@ def model(_: pl.DataFrame, scene: Scene, *cell: Any) -> Charts:
 def relation(rows: pl.DataFrame, scene: Scene, name: str) -> Charts:
     """`rows` are of one outcome and dimension."""
     labels = {"outcome": rows["outcome"][0], "dimension": rows["dimension"][0]}
-    bins = scene.tables.about("utility_histogram", **labels).with_columns(
-        pl.col("lower", "upper") * PER_MILLE
-    )
+
+    def turned(table: str, **more: object) -> pl.DataFrame:
+        return oriented(scene.tables.about(table, **labels, **more), scene.tables)
+
+    bins = turned("utility_histogram").with_columns(pl.col("lower", "upper") * PER_MILLE)
     scale, look = Scale.around(bulk_of(bins), scene.page.width, 0), scene.page.look
-    for row in scene.tables.rows("utility", relation=name, **labels):
+    for row in turned("utility", relation=name).to_dicts():
         spread = "" if row["sd"] is None else f", sd {row['sd'] * PER_MILLE:.3f}"
         own = bins.filter(relation=name).select("lower", "upper", "ties").rows()
-        tenths = scene.tables.about("utility_deciles", relation=name, **labels)["mean"] * PER_MILLE
+        tenths = turned("utility_deciles", relation=name)["mean"] * PER_MILLE
         yield Group(
             plain(
                 f"{row['label']}: {row['ties']:,} ties, mean {row['mean'] * PER_MILLE:+.3f}{spread}", "bold"
@@ -120,7 +123,7 @@ def region(rows: pl.DataFrame, scene: Scene, code: str) -> Charts:
     ]
     in_view = rows if "q" in rows.columns else tables.about("selected")
     shown = {(row["outcome"], row["dimension"]) for row in in_view.to_dicts()}
-    for row in tables.rows("region_strength", region=code):
+    for row in oriented(tables.about("region_strength", region=code), tables).to_dicts():
         if row["q"] is not None and (row["outcome"] is None or (row["outcome"], row["dimension"]) in shown):
             dimension = "" if row["dimension"] is None else f", dimension {row['dimension']}"
             facts.append(plain(f"Q, {row['outcome'] or row['network']}{dimension}: {row['q']:+.3g}"))

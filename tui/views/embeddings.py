@@ -5,6 +5,7 @@ from rich.console import Group
 from rich.text import Text
 
 from sessions.curves import Curves
+from sessions.tables import Row
 from tui.draw.canvas import curve_plot
 from tui.draw.charts import Page
 from tui.draw.look import GREY, plain
@@ -17,15 +18,22 @@ DINE_LOSSES = ("reconstruction", "orthogonality", "size")
 
 def training(rows: pl.DataFrame, scene: Scene) -> Charts:
     for row in rows.iter_rows(named=True):
-        settings = (
-            f"{row['persons']:,} persons; {row['epochs']} x {row['num_walks']} walks of {row['walk_length']}"
-            f" from each; window {row['window_size']}; seed"
-            f" {row['seed']}{'.' if row['reproducible'] else '; gensim never gives the same vectors twice.'}"
-        )
-        curves = scene.tables.curves("embeddings", embedding=row["embedding"])
-        yield Group(
-            plain(f"Loss: {row['embedding']}", "bold"), *loss_plot(curves, scene.page), plain(settings, GREY)
-        )
+        plot = loss_plot(scene.tables.curves("embeddings", embedding=row["embedding"]), scene.page)
+        title = plain(f"Loss: {row['embedding']}" if plot else row["embedding"], "bold")
+        yield Group(title, *plot, plain(f"{row['persons']:,} persons; {_made(row)}.", GREY))
+
+
+def _made(row: Row) -> str:
+    if row["method"] == "file":
+        return f"{row['dimension']} dimensions, read from a file"
+    if row["method"] == "line":
+        orders = "first and second order" if row["order"] == "both" else f"{row['order']} order"
+        return f"{orders}, {row['dimension']} wide{' each' * (row['order'] == 'both')}; seed {row['seed']}"
+    return (
+        f"{row['epochs']} x {row['num_walks']} walks of {row['walk_length']} from each; window"
+        f" {row['window_size']}; seed"
+        f" {row['seed']}{'' if row['reproducible'] else '; gensim never gives the same vectors twice'}"
+    )
 
 
 def dine(rows: pl.DataFrame, scene: Scene) -> Charts:

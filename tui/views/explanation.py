@@ -6,18 +6,22 @@ from functools import partial
 import polars as pl
 from rich.console import RenderableType
 
-from sessions.findings.outcomes import ESTIMATORS, explains_something, higher
+from sessions.findings.gates import explains_something, outcome_row
+from sessions.findings.orientation import MODEL, direction_of, oriented, stable_names
+from sessions.findings.phrases import ESTIMATORS, higher
 from sessions.stages.prediction import DIMENSION
+from sessions.stages.recurrence import RELATION
 from sessions.tables import Row
 from tui.draw.charts import Line, chart
+from tui.draw.look import plain
 from tui.draw.tracks import box, dots, histogram, signed_bar
 from tui.views.network import relation_labels
 from tui.views.view import Charts, Scene, groups
 
-MODEL = ("outcome", "embedding", "dine", "feature_set")
 TOP = 10
 PER_MILLE = 1000
 MOST_LEVELS = 40
+STABLE = "*"
 
 
 def importance(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -67,11 +71,12 @@ def utility(rows: pl.DataFrame, scene: Scene) -> Charts:
     for title, meaning, part in by_dimension(rows, scene):
         scaled = part.drop_nulls("mean").with_columns(pl.col("mean", "sd") * PER_MILLE)
         members = scaled.sort("mean", descending=True).to_dicts()
+        mark, meaning = _stable_marks(part, RELATION, meaning, scene)
         lines = [
             Line(
                 relation_labels(row)[1:],
                 partial(signed_bar, row["mean"], look=scene.page.look),
-                [f"{row['mean']:+.3f}", f"{row['ties']:,}"],
+                [f"{row['mean']:+.3f}{mark(row['relation'])}", f"{row['ties']:,}"],
                 ("relation", row["relation"]),
             )
             for row in members
@@ -121,7 +126,9 @@ def utility_histogram(rows: pl.DataFrame, scene: Scene) -> Charts:
 def bulk_of(bins: pl.DataFrame) -> list[float]:
     """Return the edges of the bins that hold all but the outermost 0.2% of each relation's ties."""
     share = pl.col("ties").cum_sum() / pl.col("ties").sum()
-    bulk = bins.sort("bin").filter(((share >= 0.002) & (share.shift(fill_value=0) <= 0.998)).over("relation"))
+    bulk = bins.sort("lower").filter(
+        ((share >= 0.002) & (share.shift(fill_value=0) <= 0.998)).over("relation")
+    )
     return [*bulk["lower"], *bulk["upper"]]
 
 
@@ -134,9 +141,9 @@ def strength(rows: pl.DataFrame, scene: Scene) -> Charts:
                 else ""
             )
             heading = f"Person strength by {first['attribute']}: {title}"
-            yield _boxes(
-                heading, levels[:MOST_LEVELS], lambda row: [row["level"]], "persons", meaning + cut, scene
-            )
+            mark, key = _stable_marks(part, first["attribute"], meaning + cut, scene)
+            marked = [{**row, "mark": mark(row["level"])} for row in levels[:MOST_LEVELS]]
+            yield _boxes(heading, marked, lambda row: [row["level"]], "persons", key, scene)
 
 
 def strength_correlations(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -153,6 +160,64 @@ def strength_correlations(rows: pl.DataFrame, scene: Scene) -> Charts:
         yield chart(heading, lines, ["r", "persons"], scene.page, covers=[-1, 1], reference=0, key=meaning)
 
 
+def utility_by_difference(rows: pl.DataFrame, scene: Scene) -> Charts:
+    for title, meaning, part in by_dimension(rows, scene):
+        scaled = part.drop_nulls("mean").with_columns(pl.col("mean") * PER_MILLE)
+        for first, bins in groups(scaled, "attribute"):
+            lines = [
+                Line(
+                    [f"{row['difference']:.3g}"],
+                    partial(signed_bar, row["mean"], look=scene.page.look),
+                    [f"{row['mean']:+.3f}", f"{row['ties']:,}"],
+                )
+                for row in bins
+            ]
+            cut = (
+                "A row is a tenth of the ties, by their mean difference."
+                if first["kind"] == "number"
+                else "0 is the same level."
+            )
+            yield chart(
+                f"Edge utility x 1000 by difference in {first['attribute']}: {title}",
+                lines,
+                ["mean", "ties"],
+                scene.page,
+                covers=[row["mean"] for row in bins],
+                reference=0,
+                key=f"{cut} {meaning}",
+            )
+
+
+def example_tie(rows: pl.DataFrame, scene: Scene) -> Charts:
+    yield plain(
+        "Ties -> an embedding of each person -> DINE, with values from 0 to 1 -> a model of the outcome ->"
+        " SHAP selects a dimension -> that dimension's utility on each tie."
+    )
+    lines = [
+        Line(
+            [
+                f"dimension {row['dimension']}",
+                f"{row['first']:.1f} x {row['second']:.1f} = {row['product']:.2f}",
+            ],
+            partial(signed_bar, row["utility"], look=scene.page.look),
+            [f"{row['utility']:+.3f}"],
+        )
+        for row in rows.iter_rows(named=True)
+    ]
+    yield chart(
+        "One made-up tie: its two persons' values, their product, and its utility",
+        lines,
+        ["utility"],
+        scene.page,
+        covers=rows["utility"],
+        reference=0,
+        key=(
+            f"The mean product, {rows.select(pl.mean('product')).item():.3f}, is how alike the two are. A"
+            " dimension's utility is that mean less the mean without it, so the utilities sum to 0."
+        ),
+    )
+
+
 def by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, pl.DataFrame]]:
     """Yield for each outcome a title, what the sign means, and the rows of its only or selected dimension."""
     for part in rows.partition_by("outcome", maintain_order=True):
@@ -160,14 +225,29 @@ def by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, p
         selected = next(iter(scene.tables.rows("selected", outcome=name)), {})
         if part["dimension"].n_unique() > 1 and selected.get("dimension") is not None:
             dimension = selected["dimension"]
-        if dimension != selected.get("dimension"):
-            meaning = "SHAP singles out another dimension, so this one's sign says nothing by itself."
+        direction = direction_of(scene.tables, name, dimension)
+        if direction is None:
+            meaning = "The model does not use this dimension, so its sign says nothing."
         elif not explains_something(scene.tables, name):
             meaning = "This dimension is noise: it says nothing about the outcome."
         else:
-            outcome = scene.tables.about("outcomes", outcome=name).row(0, named=True)
-            meaning = f"High values of this dimension go with {higher(outcome, selected['direction'])}."
-        yield f"{name}, dimension {dimension}", meaning, part.filter(dimension=dimension)
+            meaning = f"Positive means {higher(outcome_row(scene.tables, name))}."
+            meaning += " SHAP singles out another dimension." * (dimension != selected["dimension"])
+        meaning += " The table has the opposite signs." * (direction == -1)
+        yield (
+            f"{name}, dimension {dimension}",
+            meaning,
+            oriented(part.filter(dimension=dimension), scene.tables),
+        )
+
+
+def _stable_marks(rows: pl.DataFrame, kind: str, key: str, scene: Scene) -> tuple[Callable[[str], str], str]:
+    """Return what follows the figure of a relation or level, and the key with that mark explained."""
+    name = rows["outcome"][0]
+    stable = stable_names(scene.tables, name, rows["dimension"][0], kind)
+    if not (stable and explains_something(scene.tables, name)):
+        return lambda _: "", key
+    return lambda group: STABLE if group in stable else " ", f"{STABLE} is stable over seeds. {key}"
 
 
 def _boxes(
@@ -184,7 +264,7 @@ def _boxes(
         Line(
             labels(row),
             partial(box, row["mean"], spread, look=look),
-            ["" if row["mean"] is None else f"{row['mean']:+.3f}", f"{row[count]:,}"],
+            ["" if row["mean"] is None else f"{row['mean']:+.3f}{row.get('mark', '')}", f"{row[count]:,}"],
             ("relation", row["relation"]) if "relation" in row else (),
         )
         for row, spread in zip(rows, spreads, strict=True)

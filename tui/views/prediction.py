@@ -1,10 +1,11 @@
 """Scores of the models, and the paired verdicts."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import polars as pl
 
-from sessions.findings.outcomes import ESTIMATORS, METRICS
+from sessions.findings.phrases import ESTIMATORS, METRICS
 from sessions.stages.prediction import BEST
 from sessions.tables import Row
 from tui.draw.charts import Line, chart
@@ -15,13 +16,22 @@ from tui.views.view import Charts, Scene, groups
 FEATURE_SETS = {
     "covariates": "covariates",
     "covariates_region": "covariates + region",
+    "covariates_degree": "baselines to degree",
+    "covariates_neighbours": "baselines to contacts",
     "embeddings": "embeddings",
     "embeddings_covariates": "both",
+    "embeddings_baselines": "embeddings + baselines",
     "chance": "chance",
 }
-BRIEFLY = FEATURE_SETS | {"covariates_region": "cov. + region"}
+BRIEFLY = FEATURE_SETS | {
+    "covariates_region": "cov. + region",
+    "covariates_degree": "to degree",
+    "covariates_neighbours": "to contacts",
+    "embeddings_baselines": "everything",
+}
 CELL = ("outcome", "feature_set", "estimator", "embedding", "dine")
-COLOURS = dict(zip(FEATURE_SETS, (SKY, GREEN, PURPLE, ORANGE, GREY), strict=True))
+COLOURS = dict(zip(FEATURE_SETS, (SKY, GREEN, GREEN, GREEN, PURPLE, ORANGE, ORANGE, GREY), strict=True))
+MOST_MODELS = 40
 
 
 def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
@@ -31,7 +41,8 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
     for first, members in groups(cells, "outcome"):
         several = len({row["embedding"] for row in members} - {None}) > 1
         members.sort(key=lambda row: list(FEATURE_SETS).index(row["feature_set"]))
-        if several and scene.brief:
+        only_best = several and (scene.brief or len(members) > MOST_MODELS)
+        if only_best:
             members = [
                 max((r for r in members if r["feature_set"] == name), key=lambda r: r["mean"])
                 for name in dict.fromkeys(r["feature_set"] for r in members)
@@ -53,8 +64,8 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             for row in members
         ]
         chosen = (
-            " Only the best of each set is drawn, picked on these same folds."
-            if several and scene.brief
+            " Only the best of each set is drawn, picked on these same folds; the leaderboard has all."
+            if only_best
             else ""
         )
         yield chart(
@@ -63,31 +74,14 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             ["mean"],
             scene.page,
             covers=[row[end] for row in members for end in ("low", "high")],
-            reference=0 if first["metric"] == "r2" else 0.5,
+            reference=chance_of(first),
             key=f"The mean and range of {first['folds']} outer folds; the upright line is chance.{chosen}",
         )
 
 
 def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
     for first, members in groups(rows.filter(estimator=BEST), "outcome"):
-        lines = [
-            Line(
-                [BRIEFLY[row["a"]], f"vs {BRIEFLY[row['b']]}"],
-                partial(
-                    interval,
-                    row["difference"],
-                    row["lower"],
-                    row["upper"],
-                    look=scene.page.look,
-                    style={"better": ORANGE, "worse": SKY}.get(row["verdict"], GREY),
-                ),
-                [
-                    f"{row['difference']:+.3f}",
-                    row["verdict"].replace("no clear difference", "unclear"),
-                ],
-            )
-            for row in members
-        ]
+        lines = [verdict_line([BRIEFLY[row["a"]], f"vs {BRIEFLY[row['b']]}"], row, scene) for row in members]
         yield chart(
             f"Paired differences: {first['outcome']}, {METRICS[first['metric']]}",
             lines,
@@ -97,6 +91,19 @@ def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
             reference=0,
             key="95% intervals. In each outer fold, each side's model is the one with the best inner score.",
         )
+
+
+def verdict_line(labels: Sequence[object], row: Row, scene: Scene) -> Line:
+    style = {"better": ORANGE, "worse": SKY}.get(row["verdict"], GREY)
+    return Line(
+        labels,
+        partial(interval, row["difference"], row["lower"], row["upper"], look=scene.page.look, style=style),
+        [f"{row['difference']:+.3f}", row["verdict"].replace("no clear difference", "unclear")],
+    )
+
+
+def chance_of(row: Row) -> float:
+    return 0 if row["metric"] == "r2" else 0.5
 
 
 def model_name(row: Row, with_embedding: bool) -> str:

@@ -1,0 +1,1 @@
+"""Comparing the scores of many models."""
