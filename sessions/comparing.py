@@ -30,7 +30,8 @@ def compare_scores(path: Path, *, paired: bool, cores: int) -> pl.DataFrame:
             posterior = None if paired else fit(scores)
             if not (paired or posterior):
                 raise InputError(
-                    f'{path}: too few scores of "{outcome}" are above 0 for the regression.', "use --paired."
+                    f'{path}: too few scores of "{outcome}" are above 0 and vary, as the regression needs.',
+                    "use --paired.",
                 )
             rows = contrasts(posterior) if posterior else factor_verdicts(scores)
         tables.append(rows.select(pl.lit(outcome).alias("outcome"), pl.all()))

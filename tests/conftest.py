@@ -12,6 +12,17 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--long", action="store_true", help="run the slow checks, and others with all their seeds"
+    )
+
+
+@pytest.fixture(scope="session")
+def long(request):
+    return request.config.getoption("--long")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data and check values, which lies beside the project."""

@@ -31,6 +31,7 @@ REFERENCES = {
 INTERACTIONS = (MODEL, ("num_walks", "walk_length"))
 PRIOR_SD, HIGHEST_SCORE = 2.5, 1 - 1e-6
 DRAWS, SEED = 20_000, 0
+STEEPEST_MODE = 0.1
 STEP = 1e-5
 """For the Hessian, which is a central difference of the exact gradient."""
 
@@ -61,7 +62,7 @@ def as_modelled(scores: pl.Expr) -> pl.Expr:
 
 
 def fit(scores: pl.DataFrame) -> Fit | None:
-    """Return the posterior, or None if fewer than two scores are above 0."""
+    """Return the posterior, or None if it has no mode: too few scores are above 0, or they do not vary."""
     y = as_modelled(pl.col("score"))
     positive = y.filter(y > 0)
     cells = (
@@ -105,11 +106,16 @@ def fit(scores: pl.DataFrame) -> Fit | None:
     start = np.r_[np.zeros(split), 1, np.full(of_phi.shape[1] - 1, -1)]
     start[0] = logit(scores.select(positive.mean()).item())
     mode = optimize.minimize(
-        cost, start, jac=True, hess=hessian, method="trust-exact", options={"max_trust_radius": 2}
+        cost,
+        start,
+        jac=True,
+        hess=hessian,
+        method="trust-exact",
+        options={"max_trust_radius": 2, "maxiter": 200},
     ).x
     random = np.random.default_rng(SEED)
     curvatures, axes = np.linalg.eigh(hessian(mode))
-    if curvatures.min() <= 0:
+    if curvatures.min() <= 0 or np.abs(cost(mode)[1]).max() > STEEPEST_MODE:
         return None
     root = (axes / np.sqrt(curvatures)) @ axes.T  # symmetric, so that the axes' signs do not matter
     draws = np.vstack([mode, mode + random.standard_normal((DRAWS, len(mode))) @ root])

@@ -10,7 +10,7 @@ from sessions.setup import work
 from sessions.setup.machine import Speeds
 from sessions.setup.sizes import NetworkSize, OutcomeSize, Sizes
 from sessions.stages.attributes import DEGREES, NEIGHBOURS
-from sessions.stages.grid import FromFile
+from sessions.stages.grid import FromFile, width_of
 from sessions.stages.prediction import Model
 from sessions.stages.respondents import COVARIATES, REGION
 from sessions.steps import Step
@@ -223,14 +223,14 @@ class CostModel:
 
     def _dimension_of(self, step: Step) -> int:
         settings = (other.call.arguments.get("settings") for other in _sources(step) if other.call)
-        return next((_width(found) for found in settings if isinstance(found, DeepWalk | Line | FromFile)), 0)
-
-
-def _width(settings: DeepWalk | Line | FromFile) -> int:
-    """A file's is known only once it is read."""
-    if isinstance(settings, FromFile):
-        return work.USUAL.dimension
-    return settings.dimension * (2 if isinstance(settings, Line) and settings.order == "both" else 1)
+        return next(
+            (
+                width_of(found) or work.USUAL.dimension
+                for found in settings
+                if isinstance(found, DeepWalk | Line | FromFile)
+            ),
+            0,
+        )
 
 
 def _sources(step: Step) -> Iterator[Step]:

@@ -60,8 +60,8 @@ def measure_contacts(
     job: Job, *, ties: Output, layers: Layers, link: Output, attributes: Attributes | None, prefix: str
 ) -> None:
     import numpy as np
-    from engine.network.contacts import contact_measures
 
+    from engine.network.contacts import contact_measures
     from engine.network.store import open_network
 
     network = open_network(ties.folder)

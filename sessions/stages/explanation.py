@@ -12,6 +12,7 @@ from sessions.sections import StudyFile
 from sessions.stages.attributes import Attributes, attributes_of
 from sessions.stages.comparison import CELL, GATHERED
 from sessions.stages.embeddings import Embedding
+from sessions.stages.grid import width_of
 from sessions.stages.people import People
 from sessions.stages.prediction import DIMENSION, EXTRACT, MODEL_LIBRARIES, Cell, Model, Predictions
 from sessions.stages.respondents import GROUPS
@@ -73,10 +74,7 @@ def explain_model(
     features, target, folds, search = model.load()
     focus = about.facts()["focus"]
     dimensions = model.extract.frame(EXTRACT).columns if select and model.extract else []
-    if pinned is not None and pinned >= len(dimensions):
-        raise InputError(
-            f"explain.dimension: the embedding has no dimension {pinned}.", f"use 0 to {len(dimensions) - 1}."
-        )
+    _refuse_absent(pinned, len(dimensions))
     found = explain(
         features,
         target,
@@ -191,4 +189,14 @@ def _candidates(pins: sections.Explain, predictions: Predictions) -> list[Cell]:
             "explain.dimension: the number of a dimension means nothing across embeddings.",
             'name its embedding too, as embedding = "...".',
         )
+    for embedding in predictions.embeddings if cells else ():
+        if embedding.name == cells[0].embedding and (width := width_of(embedding.cell.settings)):
+            _refuse_absent(pins.dimension, width)
     return cells
+
+
+def _refuse_absent(dimension: int | None, width: int) -> None:
+    if dimension is not None and dimension >= width:
+        raise InputError(
+            f"explain.dimension: the embedding has no dimension {dimension}.", f"use 0 to {width - 1}."
+        )

@@ -52,6 +52,13 @@ class GridCell:
         return " + ".join(self.layers) or ALL_LAYERS
 
 
+def width_of(settings: Settings) -> int | None:
+    """Return the number of columns. A file's is known only once it is read."""
+    if isinstance(settings, FromFile):
+        return None
+    return settings.dimension * (2 if isinstance(settings, Line) and settings.order == "both" else 1)
+
+
 def grid_of(written: sections.Embeddings, preset: Preset) -> list[Settings]:
     """Return every combination of the written settings, each method with those that it has."""
     if written.file:

@@ -89,8 +89,8 @@ def pass_over_differences(
     job: Job, *, ties: Output, keys: Output, dine: Output, attributes: Attributes, selected: Output
 ) -> None:
     import numpy as np
-    from engine.explanation.differences import utility_by_difference
 
+    from engine.explanation.differences import utility_by_difference
     from engine.network.store import open_network
 
     if (dimension := selected.frame(SELECTED)["dimension"].item()) is None:
