@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from engine.arrays import Floats
 from engine.comparison.factors import BEST_SUBSET, best_subset, level_pairs, varying
-from engine.comparison.regression import SEED, Fit, as_modelled
+from engine.comparison.regression import SEED, Fit
 
 CONTRASTS = {"factor": str, "level_1": str, "level_2": str, "estimate": float, "lower": float, "upper": float}
 CONTRASTS |= {"excludes_zero": bool, "scores": int}
@@ -50,14 +50,14 @@ def contrasts(fit: Fit | None) -> pl.DataFrame:
     ).select(*CONTRASTS)
 
 
-def predictive_check(fit: Fit | None, scores: pl.DataFrame) -> pl.DataFrame:
+def predictive_check(fit: Fit | None) -> pl.DataFrame:
     """Return the density and cumulative distribution of the scores, observed (no draw) and simulated.
 
     Each of 100 draws simulates a score for every row. All are smoothed alike, by Silverman's rule.
     """
     if fit is None:
         return pl.DataFrame(schema=CHECK)
-    observed = scores.select(as_modelled(pl.col("score"))).to_series().to_numpy()
+    observed = np.concatenate(fit.cells["score"].to_list())
     random, draws = np.random.default_rng(SEED), slice(1, CHECK_DRAWS + 1)
     mu, phi = (np.repeat(values, fit.cells["scores"], axis=1) for values in (fit.mu(draws), fit.phi(draws)))
     simulated = random.beta(mu * phi, (1 - mu) * phi) * (random.random(mu.shape) >= fit.zero[draws, None])

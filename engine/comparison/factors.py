@@ -4,7 +4,7 @@ Such a table has the columns estimator, feature_set, fold and score, and any of 
 A setting that does not apply to a row is missing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import polars as pl
@@ -40,6 +40,11 @@ def with_all_settings(scores: pl.DataFrame) -> pl.DataFrame:
         pl.col(name).cast(pl.String) if name in scores else pl.lit(None, pl.String).alias(name)
         for name in SETTINGS
     )
+
+
+def gathered(scores: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Return each group's scores as a sorted list: then no sum depends on the order of rows, or on threads."""
+    return scores.group_by(by).agg("score").with_columns(pl.col("score").list.sort()).sort(by)
 
 
 def best_subset(scores: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Verdicts on each factor of a grid, from scores paired by fold; and the plain means of the scores."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import polars as pl
@@ -10,6 +11,7 @@ from engine.comparison.factors import (
     MODEL,
     SETTINGS,
     best_subset,
+    gathered,
     level_pairs,
     varying,
 )
@@ -65,13 +67,14 @@ def _differences(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
             if set(first[name].drop_nulls().unique()) & set(second[name].unique())
         ),
     ]
-    a, b = (
-        side.group_by(alike, maintain_order=True).agg(pl.col("score").sort().mean(), runs=pl.len())
-        for side in (first, second)
-    )
-    pairs = a.join(b, on=alike, nulls_equal=True, maintain_order="left")
-    difference = (pl.col("score") - pl.col("score_right")).sort().mean()
-    return pairs.group_by("fold").agg(pl.sum("runs"), difference=difference).sort("fold")
+    a, b = (_means(side, alike) for side in (first, second))
+    pairs = a.join(b, on=alike, nulls_equal=True).with_columns(pl.col("score") - pl.col("score_right"))
+    runs = pairs.group_by("fold").agg(pl.sum("runs")).sort("fold")["runs"]
+    return _means(pairs, ["fold"]).select(runs, difference="score")
+
+
+def _means(scores: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    return gathered(scores, by).with_columns(pl.col("score").list.mean(), runs=pl.col("score").list.len())
 
 
 def score_summary(scores: pl.DataFrame) -> pl.DataFrame:
@@ -82,7 +85,7 @@ def score_summary(scores: pl.DataFrame) -> pl.DataFrame:
     rows = []
     for subset, among in _subsets(scores).items():
         for (name,), own in among.sort("feature_set").group_by("feature_set", maintain_order=True):
-            folds = own.group_by("fold").agg(pl.col("score").sort().mean()).sort("fold")["score"]
+            folds = _means(own, ["fold"])["score"]
             found = paired(folds.to_numpy())
             rows.append(
                 (subset, name, own["metric"][0], own.height, found.difference, found.lower, found.upper)

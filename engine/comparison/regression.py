@@ -17,7 +17,7 @@ from scipy import optimize
 from scipy.special import betaln, digamma, expit, logit
 
 from engine.arrays import Floats
-from engine.comparison.factors import HAS_EMBEDDING, MODEL, SETTINGS
+from engine.comparison.factors import HAS_EMBEDDING, MODEL, SETTINGS, gathered
 
 REFERENCES = {
     "estimator": "knn",
@@ -41,7 +41,7 @@ class Fit:
     """Row 0 of the coefficients and of `zero` is the mode; the other rows are draws."""
 
     cells: pl.DataFrame
-    """Each distinct combination of the factors, with its number of `scores`."""
+    """Each distinct combination of the factors, with its `score` as a list, and their number, `scores`."""
     of_mu: Floats
     of_phi: Floats
     """Cells by columns."""
@@ -57,26 +57,17 @@ class Fit:
         return np.asarray(np.exp(self.for_phi[draws] @ self.of_phi.T))
 
 
-def as_modelled(scores: pl.Expr) -> pl.Expr:
-    return scores.clip(0, HIGHEST_SCORE)
-
-
 def fit(scores: pl.DataFrame) -> Fit | None:
     """Return the posterior, or None if it has no mode: too few scores are above 0, or they do not vary."""
-    y = as_modelled(pl.col("score"))
-    positive = y.filter(y > 0)
-    cells = (
-        scores.with_columns(pl.when(HAS_EMBEDDING).then(pl.col(*SETTINGS)))
-        .group_by(*MODEL, *SETTINGS)
-        .agg(
-            scores=pl.len(),
-            positives=positive.len(),
-            logs=positive.sort().log().sum(),
-            rest_logs=(1 - positive.sort()).log().sum(),
-        )
-        .sort(*MODEL, *SETTINGS)
+    blanked = scores.with_columns(
+        pl.col("score").clip(0, HIGHEST_SCORE), pl.when(HAS_EMBEDDING).then(pl.col(*SETTINGS))
     )
-    rows, positives, logs, rest_logs = cells.select("scores", "positives", "logs", "rest_logs").to_numpy().T
+    cells = gathered(blanked, [*MODEL, *SETTINGS]).with_columns(scores=pl.col("score").list.len())
+    rows, y = cells["scores"].to_numpy().astype(np.float64), np.concatenate(cells["score"].to_list())
+    cell_of, y = np.repeat(np.arange(cells.height), cells["scores"])[y > 0], y[y > 0]
+    positives, logs, rest_logs = (
+        np.bincount(cell_of, of, cells.height) for of in (None, np.log(y), np.log1p(-y))
+    )
     if positives.sum() < 2:
         return None
     of_mu, of_phi = _designs(cells, rows)
@@ -104,7 +95,7 @@ def fit(scores: pl.DataFrame) -> Fit | None:
         return np.asarray(slopes + slopes.T) / (4 * STEP)
 
     start = np.r_[np.zeros(split), 1, np.full(of_phi.shape[1] - 1, -1)]
-    start[0] = logit(scores.select(positive.mean()).item())
+    start[0] = logit(y.mean())
     mode = optimize.minimize(
         cost,
         start,

@@ -1,8 +1,9 @@
 """Who the respondents are: each variable alone, and each pair together."""
 
 from itertools import combinations
-from math import sqrt
+from math import fsum, sqrt
 
+import numpy as np
 import polars as pl
 
 from engine.reading.columns import natural_order
@@ -14,11 +15,15 @@ ASSOCIATIONS = {"a": str, "b": str, "measure": str, "value": float, "persons": i
 
 def describe_numbers(table: pl.DataFrame) -> pl.DataFrame:
     rows = [
-        (column.name, column.count(), column.null_count(), column.mean(), column.std())
+        (column.name, column.count(), column.null_count(), *_mean_and_sd(column.drop_nulls().to_list()))
         for column in table
         if column.dtype.is_numeric()
     ]
     return pl.DataFrame(rows, NUMBERS, orient="row")
+
+
+def _mean_and_sd(values: list[float]) -> tuple[float | None, float | None]:
+    return float(np.mean(values)) if values else None, float(np.std(values, ddof=1)) if values[1:] else None
 
 
 def describe_levels(table: pl.DataFrame) -> pl.DataFrame:
@@ -54,17 +59,18 @@ def _association(x: pl.Series, y: pl.Series) -> tuple[str, float | None]:
     number, levels = (x, y.cast(pl.String)) if x.dtype.is_numeric() else (y, x.cast(pl.String))
     if levels.n_unique() <= 2:
         return "point_biserial", _pearson(number, levels == natural_order(levels)[-1]) if varies else None
-    means = pl.DataFrame({"n": number, "level": levels}).select(pl.mean("n").over("level")).to_series()
-    return "correlation_ratio", float(means.to_numpy().std() / number.to_numpy().std()) if varies else None
+    values, codes = number.to_numpy(), levels.rank("dense").to_numpy() - 1
+    means = (np.bincount(codes, values) / np.bincount(codes))[codes]
+    return "correlation_ratio", float(means.std() / values.std()) if varies else None
 
 
 def _pearson(x: pl.Series, y: pl.Series) -> float:
-    return float(pl.select(pl.corr(x.cast(pl.Float64), y.cast(pl.Float64))).item())
+    return float(np.corrcoef(x.to_numpy(), y.to_numpy())[0, 1])
 
 
 def _cramers_v(x: pl.Series, y: pl.Series) -> float:
     """chi2 / n is the sum over the filled cells of count^2 / (row total x column total), less 1."""
     count = pl.col("len").cast(pl.Float64)
     cells = pl.DataFrame([x, y]).group_by("x", "y", maintain_order=True).len()
-    ratio = cells.select((count**2 / (count.sum().over("x") * count.sum().over("y"))).sum()).item()
+    ratio = fsum(cells.select(count**2 / (count.sum().over("x") * count.sum().over("y"))).to_series())
     return sqrt(max(0, ratio - 1) / (min(x.n_unique(), y.n_unique()) - 1))

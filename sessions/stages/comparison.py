@@ -48,12 +48,19 @@ def rank_models(job: Job, *, scored: Sequence[Scored]) -> None:
     )
     scores = cells.hstack(pl.concat(parts))
     job.save(GATHERED, scores)
-    means = scores.group_by(*CELL, "metric", maintain_order=True).agg(
-        pl.mean("score"),
-        sd=pl.std("score"),
-        inner_score=pl.mean("inner_score"),
-        folds=pl.len(),
-        persons=pl.sum("persons"),
+    # Lists, because polars may add up a group in an order that depends on its threads.
+    folds = scores.group_by(*CELL, "metric", maintain_order=True).agg(
+        "score", "inner_score", pl.sum("persons")
+    )
+    score = pl.col("score").list
+    means = folds.select(
+        *CELL,
+        "metric",
+        score.mean(),
+        score.std().alias("sd"),
+        pl.col("inner_score").list.mean(),
+        score.len().alias("folds"),
+        "persons",
     )
     ranked = means.sort("score", descending=True, maintain_order=True).with_row_index("rank", 1)
     job.table(
@@ -244,7 +251,7 @@ def compare_factors(job: Job, *, gathered: Output, factors: Mapping[str, Mapping
     job.table("factor_verdicts", factor_verdicts(scores).select(*VERDICTS))
     posterior = fit(scores)
     job.table("contrasts", contrasts(posterior))
-    job.table("predictive_check", predictive_check(posterior, scores))
+    job.table("predictive_check", predictive_check(posterior))
 
 
 def _levels(embedding: Embedding) -> dict[str, str | None]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from engine.prediction.description import associations, describe_levels, describe_numbers
 from engine.reading.keys import rows_of
 from sessions.stages.people import KEYS
 from sessions.stages.respondents import COVARIATES, TARGET, Outcome
@@ -14,6 +13,7 @@ from sessions.steps import Job, Output, Plan, task
 @task("network", version=1, tables=["sample_numbers", "sample_levels", "associations"])
 def describe_sample(job: Job, *, name: str, respondents: Output, others: Mapping[str, Output]) -> None:
     """`others` are further outcomes, which join the associations for the persons who answered both."""
+    from engine.prediction.description import associations, describe_levels, describe_numbers
 
     def answers(outcome: str, of: Output) -> pl.Series:
         return of.frame(TARGET).to_series().alias(f"{outcome} (outcome)")

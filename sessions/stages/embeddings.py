@@ -53,6 +53,8 @@ def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> N
 
     indptr, indices = (np.asarray(np.load(ties.path(name), mmap_mode="r")) for name in ADJACENCY)
     if isinstance(settings, Line):
+        from engine.embedding.line import line
+
         vectors = line(
             indptr,
             indices,
@@ -63,6 +65,8 @@ def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> N
             checkpoints=job.checkpoints,
         )
     else:
+        from engine.embedding.deepwalk import deepwalk
+
         vectors = deepwalk(
             indptr,
             indices,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from statistics import fmean
 
 import polars as pl
 
@@ -46,8 +47,10 @@ def choose_model(job: Job, *, gathered: Output, candidates: Sequence[Cell], seco
 
     The `second` is the best on another embedding if there is one, for the same vectors would test little.
     """
-    scores = gathered.frame(GATHERED).group_by(*CELL, maintain_order=True).agg(pl.mean("score"))
-    means = {Cell(**{key: row[key] for key in CELL}): row["score"] for row in scores.iter_rows(named=True)}
+    scores = gathered.frame(GATHERED).group_by(*CELL, maintain_order=True).agg("score")
+    means = {
+        Cell(**{key: row[key] for key in CELL}): fmean(row["score"]) for row in scores.iter_rows(named=True)
+    }
     chosen, *rest = sorted(candidates, key=lambda cell: -means[cell])
     if second:
         chosen = next((cell for cell in rest if cell.embedding != chosen.embedding), rest[0])

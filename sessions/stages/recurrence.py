@@ -111,7 +111,7 @@ def _relation_contrasts(rows: pl.DataFrame, strength: Output, all_ties: int) -> 
 
 def _level_contrasts(rows: pl.DataFrame) -> "Floats":
     everyone = pl.sum("count").over("kind", "dimension")
-    overall = (pl.col("mean") * pl.col("count")).sum().over("kind", "dimension") / everyone
+    overall = (pl.col("mean") * pl.col("count")).cum_sum().last().over("kind", "dimension") / everyone
     return _by_dimension(rows, pl.col("mean") - overall, everyone)
 
 

@@ -85,7 +85,7 @@ def test_simulated_scores_follow_the_observed_ones_with_their_zeros():
     scores = planted(metric="r2", base=0.2).with_columns(
         pl.when(fold=0).then(-1).otherwise("score").alias("score")
     )
-    check = predictive_check(fit(scores), scores)
+    check = predictive_check(fit(scores))
     observed, simulated = check.filter(pl.col("draw").is_null()), check.drop_nulls("draw")
     assert simulated["draw"].n_unique() == 100
     assert observed["cumulative"].to_list() == [(scores["score"] <= x).mean() for x in observed["score"]]
