@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from numpy.typing import ArrayLike, NDArray
 
 
@@ -21,6 +23,15 @@ class Checkpoints(Protocol):
     def save(self, **state: ArrayLike) -> None:
         """Replace the saved state, whole or not at all. Numbers and text only; no objects."""
 
+    def folder(self, otherwise: Path) -> Path:
+        """Return a folder for files that are part of the state, which may be the new folder `otherwise`.
+
+        They may only be made and appended to, and not during `save`. They are found as `save` left them.
+        """
+
+    def discard(self, file: Path) -> None:
+        """Remove a file from that folder, as soon as no saved state needs it."""
+
 
 class _Forgetful:
     def last(self) -> None:
@@ -31,6 +42,13 @@ class _Forgetful:
 
     def save(self, **state: ArrayLike) -> None:
         """Keep nothing."""
+
+    def folder(self, otherwise: Path) -> Path:
+        otherwise.mkdir()
+        return otherwise
+
+    def discard(self, file: Path) -> None:
+        file.unlink()
 
 
 forgetful: Checkpoints = _Forgetful()

@@ -2,11 +2,16 @@
 
 import errno
 import os
+import re
 import traceback
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from engine.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+POLARS_SYSTEM_ERROR = re.compile(r"\(os error (\d{1,3})\)")
+NUMPY_SHORT_WRITE = re.compile(r"\d+ requested and \d+ written")
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,11 @@ class Failure:
 
     def details(self) -> dict[str, object]:
         return asdict(self)
+
+    def seen_from(self, folder: Path) -> "Failure":
+        """Return it without the path of the study's folder, which may hold its user's name."""
+        start = f"{folder.absolute()}{os.sep}"
+        return Failure(self.problem.replace(start, ""), self.fix.replace(start, ""), self.trace)
 
 
 class StepsFailed(Exception):
@@ -41,14 +51,30 @@ def failure_of(error: BaseException) -> Failure:
         return Failure(error.problem, error.fix)
     if isinstance(error, MemoryError):
         return Failure("The memory ran out.", "close other programs or ask for more memory, then run again.")
-    if isinstance(error, OSError) and error.strerror:
-        place = f" ({error.filename})" if error.filename else ""
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        fix = "free some disk space" if full else "check the file or folder and your rights to it"
-        return Failure(f"{error.strerror}{place}.", f"{fix}, then run again.")
+    if number := _system_error(error):
+        file = error.filename if isinstance(error, OSError) else None
+        fix = (
+            "free some disk space; `tiescope clean` may help. Then run again: finished steps are kept."
+            if number in NO_ROOM
+            else "check the file or folder and your rights to it, then run again."
+        )
+        return Failure(f"{os.strerror(number)}{f' ({file})' if file else ''}.", fix)
     frames = traceback.extract_tb(error.__traceback__)
     return Failure(
         f"An unforeseen {type(error).__name__}. Its text is withheld, because it may quote your data.",
         "this is a fault in tiescope; please report these lines. Finished steps are kept.",
         tuple(f"at {'/'.join(Path(f.filename).parts[-2:])}:{f.lineno} in {f.name}" for f in frames),
     )
+
+
+def is_full(error: BaseException) -> bool:
+    return _system_error(error) in NO_ROOM
+
+
+def _system_error(error: BaseException) -> int | None:
+    """Return the system's number for an error. polars and numpy tell of a failed write only in words."""
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        return error.errno
+    if found := POLARS_SYSTEM_ERROR.search(str(error)):
+        return OSError(0, "", None, int(found[1])).errno or int(found[1])  # Windows has numbers of its own
+    return errno.ENOSPC if isinstance(error, OSError) and NUMPY_SHORT_WRITE.search(str(error)) else None

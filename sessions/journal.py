@@ -38,11 +38,15 @@ class Journal:
         self._path = folder / f"journal-{os.getpid()}.jsonl"
         self._listeners = listeners
         self._last_progress = -math.inf
+        self._line_is_cut = False
 
     def write(self, kind: str, **details: object) -> None:
         event = {"v": VERSION, "time": round(time.time(), 3), "event": kind, **details}
+        line = "\n" * self._line_is_cut + json.dumps(event) + "\n"
+        self._line_is_cut = True  # as a full disk would leave it
         with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(event) + "\n")
+            file.write(line)
+        self._line_is_cut = False
         for listener in self._listeners:
             listener(event)
 
@@ -54,3 +58,8 @@ class Journal:
                 self.write("progress", step=step, done=float(done), total=float(total), measures=finite)
 
         return report
+
+
+def tell_of_waiting(listener: Listener | None) -> Callable[[float], None] | None:
+    """Return what passes on a wait for the lease. It comes before the session, so it is in no journal."""
+    return (lambda seconds: listener({"event": "waiting", "seconds": seconds})) if listener else None

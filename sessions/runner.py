@@ -1,20 +1,24 @@
 """Runs the steps that have no current result, and journals what happens."""
 
 import gc
-import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
 
 from engine.errors import InputError, choose_from
 from engine.progress import Progress, part_of
+from sessions.cleaning import drop_unwanted_checkpoints
 from sessions.curves import Curves, extend
+from sessions.digests import Stamp, changed_during_run
 from sessions.failures import Failure, StepsFailed, debugging, failure_of
 from sessions.journal import Journal
+from sessions.lease import Busy
 from sessions.pulse import Pulse
-from sessions.session import listing, record_steps
+from sessions.session import flush_session, listing, record_finished, record_inputs, record_steps
 from sessions.steps import STAGES, Job, Plan, Step
+from sessions.store import Damaged
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Goal:
     """What to run: the stages up to `until`, and of those only what the named steps or tables need."""
 
     until: str | None = None
-    only: Sequence[str] = ()
+    only: Collection[str] = ()
     keep_going: bool = False
     """Whether refused input holds up only the steps that need it, as a failure does."""
 
@@ -56,9 +60,11 @@ class Runner:
     cores: int
     session: Path
     journal: Journal
+    failures: dict[str, Failure] = field(default_factory=dict)
     _refusal: InputError | None = None
     _computed: list[str] = field(default_factory=list)
-    _failures: dict[str, Failure] = field(default_factory=dict)
+    _damage: set[str] = field(default_factory=set)
+    _has_work: bool = False
 
     def run(self) -> list[str]:
         """Return the names of the steps computed."""
@@ -68,85 +74,146 @@ class Runner:
                 self._work(pulse)
             if self._refusal:
                 raise self._refusal
-            ending = "failed" if self._failures else "done"
-        except InputError:
-            ending = "refused"
+            if self._has_work:  # an input that changed after its step would leave the tables out of date
+                for file in self.plan.workspace.inputs.seen:
+                    self.plan.workspace.inputs.confirm(file)
+            if not self.failures:
+                drop_unwanted_checkpoints(self.plan)
+            ending = "failed" if self.failures else "done"
+        except Exception as error:
+            ending = "refused" if isinstance(error, InputError) else "failed"
             raise
         finally:
-            record_steps(self.session, self.plan)
-            self.journal.write("run_ended", ending=ending, computed=len(self._computed))
-        if self._failures:
-            raise StepsFailed(self._failures)
+            self._end(ending)
+        if self.failures:
+            raise StepsFailed(self.failures)
         return self._computed
+
+    def _end(self, ending: str) -> None:
+        try:
+            if self._has_work:
+                record_steps(self.session, self.plan)
+            self.journal.write("run_ended", ending=ending, computed=len(self._computed))
+        except OSError:
+            if ending == "done":  # or else it would hide why the run ended
+                raise
 
     def _work(self, pulse: Pulse) -> None:
         queue = self._announced()
+        if queue:
+            self._has_work = True
+            flush_session(self.session)
         while queue:
-            step = queue.pop(0)
-            if step.name in self._failures or not step.is_due:
+            step = queue.popleft()
+            if step.name in self.failures or not step.is_due:
                 continue
             pulse.check()
             if not step.ready:
                 self._fingerprint(step, pulse)
+            needs_repair = False
             if step.result:  # what it needs was computed again, and came out the same
+                record_finished(self.session, step)
                 self.journal.write("step_reused", step=step.name, key=step.key)
             else:
-                self._attempt(step, pulse)
-            if step.result and step.call and step.call.task.decides:
+                needs_repair = self._attempt(step, pulse)
+            if needs_repair or (step.result and step.call and step.call.task.decides):
                 self.plan = self.replan()
+                record_steps(self.session, self.plan)
                 queue = self._announced()
 
-    def _announced(self) -> list[Step]:
+    def _announced(self) -> deque[Step]:
         """Journal the plan, and return its steps that are still to do."""
         steps = self.goal.steps(self.plan)
         self.journal.write("planned", steps=listing(steps))
-        return [step for step in steps if not step.result]
+        return deque(step for step in steps if not step.result)
 
     def _fingerprint(self, step: Step, pulse: Pulse) -> None:
         self.journal.write("fingerprinting", step=step.name)
         sizes, progress = [file.stat().st_size for file in step.files], self._progress(step, pulse, Curves())
         for file, (start, end) in zip(step.files, pairwise(accumulate(sizes, initial=0)), strict=True):
             step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
+        record_inputs(self.session, step.workspace)
 
     def _progress(self, step: Step, pulse: Pulse, curves: Curves) -> Progress:
         report = self.journal.progress_of(step.name)
 
         def progress(done: float, total: float, /, **measures: float) -> None:
             pulse.check()
+            step.workspace.lease.check()
             extend(curves, done / (total or 1), measures)
             report(done, total, **measures)
 
         return progress
 
-    def _attempt(self, step: Step, pulse: Pulse) -> None:
+    def _attempt(self, step: Step, pulse: Pulse) -> bool:
+        """Compute a step or note its failure. Return whether an earlier result must be computed again."""
         self.journal.write("step_began", step=step.name, key=step.key)
         try:
             seconds = self._compute(step, pulse)
-        except Exception as error:
-            self._failures[step.name] = failure = failure_of(error)
-            self.journal.write("step_failed", step=step.name, key=step.key, **failure.details())
+        except (KeyboardInterrupt, Busy):
+            raise
+        except BaseException as error:  # a panic in polars is no Exception
+            if isinstance(error, Damaged) and error.problem not in self._damage:
+                self._damage.add(error.problem)
+                self.journal.write("damage_found", step=step.name)
+                return True
+            self.failures[step.name] = failure = failure_of(error)
+            details = failure.seen_from(step.workspace.inputs.study_folder).details()
+            self.journal.write("step_failed", step=step.name, key=step.key, **details)
             if isinstance(error, InputError) and self.goal.keep_going:
                 self._refusal = self._refusal or error
             elif isinstance(error, InputError) or debugging():
                 raise
         else:
             self._computed.append(step.name)
+            record_finished(self.session, step)
             self.journal.write("step_done", step=step.name, key=step.key, seconds=seconds)
+        return False
 
     def _compute(self, step: Step, pulse: Pulse) -> float:
-        import numpy  # noqa: F401  (loads BLAS, so that the limit below reaches it)
         from threadpoolctl import threadpool_limits
 
+        from sessions.checkpoints import StoredCheckpoints  # loads BLAS, so that the limit below reaches it
+
         assert step.call is not None
-        workspace, began = step.workspace, time.perf_counter()
-        progress = self._progress(step, pulse, curves := Curves())
-        with workspace.draft() as folder:
-            with threadpool_limits(self.cores):
-                step.call.task.function(Job(folder, self.cores, progress), **step.call.arguments)
-            for file in step.files:
-                if workspace.inputs.changed(file):
-                    raise InputError(f"{file} changed during the run.", "run again once it is fully written.")
+        workspace = step.workspace
+
+        def listen(done: float, total: float, /, **measures: float) -> None:
+            pulse.check()
+
+        def confirm_sources() -> list[Stamp]:
+            workspace.lease.renew()
+            for output in step.reads:
+                output.check(listen)
+            return [workspace.inputs.confirm(file) for file in step.files]
+
+        def guard() -> None:
+            """Raise if what the step has worked out so far cannot be trusted, or may not be stored."""
+            for file, before, now in zip(step.files, stamps, confirm_sources(), strict=True):
+                if before != now:  # it has its old contents again, but may have had others
+                    raise changed_during_run(file)
+
+        stamps = confirm_sources()
+        checkpoints = StoredCheckpoints(workspace.checkpoints, step.key, self.cores, guard)
+        if checkpoints.is_saved:
+            self.journal.write("step_resumed", step=step.name, seconds=checkpoints.seconds)
+        with workspace.draft() as folder, checkpoints:
+            job = Job(folder, self.cores, self._progress(step, pulse, checkpoints.curves), checkpoints)
+            try:
+                with threadpool_limits(self.cores):
+                    step.call.task.function(job, **step.call.arguments)
+            except Exception:
+                try:
+                    guard()
+                except InputError as likelier_cause:
+                    raise likelier_cause from None  # the first error may quote data
+                raise
+            guard()
             gc.collect(1)  # Windows cannot rename a folder with a file that is still mapped
-            seconds = round(time.perf_counter() - began, 3)
-            workspace.keep(folder, step.key, {**step.recipe, "seconds": seconds, "cores": self.cores}, curves)
+            made = {
+                "seconds": (seconds := checkpoints.seconds),
+                "cores": self.cores,
+                "session": self.session.name,
+            }
+            workspace.keep(folder, step.key, step.recipe | made, checkpoints.curves, listen)
         return seconds

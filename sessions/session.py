@@ -1,20 +1,27 @@
 """The record of one run: the study as run, its inputs, the versions and the machine."""
 
 import json
-import os
 import platform
+import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sessions.digests import write_json
+from sessions.digests import read_json, write_json
+from sessions.disk import flush, move
+from sessions.processor import this_machine
 from sessions.steps import Labels, Plan, Step, version_of
 from sessions.store import Result, Workspace
 
-STEPS, INPUTS = "steps.json", "inputs.json"
+STUDY, RECORD, STEPS, INPUTS = "study.toml", "session.json", "steps.json", "inputs.json"
+FINISHED = "finished.jsonl"
+"""The steps finished since steps.json was written. Rewriting that for each would take long in a grid."""
+BEGINNING = ".beginning"
+ALWAYS_USED = ("tiescope", "numpy", "polars")
 
 
 @dataclass(frozen=True)
@@ -27,56 +34,103 @@ class Recorded:
     tables: Sequence[str]
     labels: Labels
     key: str | None
+    digest: str | None = None
+    """Of its result."""
+    needs: Sequence[str] = ()
+    inputs: Sequence[str] = ()
 
     @cached_property
     def result(self) -> Result | None:
-        return self.workspace.find(self.key) if self.key else None
+        """Its tables. Its other files may have been cleaned away."""
+        return self.workspace.find_tables(self.key, self.digest) if self.key else None
+
+    def record(self) -> dict[str, Any]:
+        """Return what made its result, or nothing."""
+        found = self.workspace.recorded(self.key, self.digest) if self.key else None
+        return found.record() if found else {}
 
 
 def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     """Make the next numbered session in a workspace that this process holds, and return its folder."""
     workspace = plan.workspace
-    newest = workspace.newest_session()
-    folder = workspace.sessions / f"{int(newest.name) + 1 if newest else 1:04}"
+    shutil.rmtree(folder := workspace.sessions / BEGINNING, ignore_errors=True)
     folder.mkdir(parents=True)
-    (folder / "study.toml").write_bytes(study_text.encode())
-    steps = plan.steps.values()
-    libraries = sorted({name for step in steps if step.call for name in step.call.task.libraries})
+    (folder / STUDY).write_bytes(study_text.encode())
     record = {
         "began": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()}
-        | {n: version_of(n) for n in ("tiescope", *libraries)},
-        "machine": {"system": platform.system(), "processor": platform.machine(), "cores": os.cpu_count()},
+        "versions": versions_of(plan),
+        "machine": this_machine(),
         "cores_used": cores,
     }
-    write_json(folder / "session.json", record)
-    return folder
+    write_json(folder / RECORD, record, flushed=False)
+    record_steps(folder, plan, flushed=False)
+    newest = workspace.newest_session()
+    move(folder, numbered := workspace.sessions / f"{int(newest.name) + 1 if newest else 1:04}")
+    return numbered
 
 
-def record_steps(session: Path, plan: Plan) -> None:
+def flush_session(session: Path) -> None:
+    """Flush the record. A run waits for the disk only once it has something to compute."""
+    for path in (*(session / name for name in (STUDY, RECORD, STEPS, INPUTS)), session, session.parent):
+        flush(path)
+
+
+def versions_of(plan: Plan) -> dict[str, str]:
+    used = sorted({name for step in plan.steps.values() if step.call for name in step.call.task.libraries})
+    return {"python": platform.python_version()} | {name: version_of(name) for name in (*ALWAYS_USED, *used)}
+
+
+def record_steps(session: Path, plan: Plan, *, flushed: bool = True) -> None:
     """Note the digests of the inputs read, and each step's result, so that the tables can be read again."""
-    write_json(
-        session / INPUTS, {file.as_posix(): digest for file, digest in plan.workspace.inputs.seen.items()}
-    )
-    write_json(session / STEPS, listing(plan.steps.values()))
+    record_inputs(session, plan.workspace, flushed=flushed)
+    write_json(session / STEPS, [_entry(step) for step in plan.steps.values()], flushed=flushed, indent=None)
+    (session / FINISHED).unlink(missing_ok=True)
+    record = read_json(session / RECORD)
+    if record.get("versions") != (versions := versions_of(plan)):  # a choice has brought in other libraries
+        write_json(session / RECORD, record | {"versions": versions})
+
+
+def record_inputs(session: Path, workspace: Workspace, *, flushed: bool = True) -> None:
+    digests = {workspace.inputs.named(file): digest for file, digest in workspace.inputs.seen.items()}
+    if digests != read_json(session / INPUTS) or not digests:
+        write_json(session / INPUTS, digests, flushed=flushed)
+
+
+def record_finished(session: Path, step: Step) -> None:
+    if step.files:
+        record_inputs(session, step.workspace)
+    with (session / FINISHED).open("a", encoding="utf-8") as file:
+        file.write(json.dumps(_entry(step)) + "\n")
 
 
 def listing(steps: Iterable[Step]) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": s.name,
-            "stage": s.stage,
-            "tables": s.tables,
-            "labels": s.labels,
-            "key": s.key if s.result else None,
-        }
-        for s in steps
-    ]
+    return [_listed(step) for step in steps]
+
+
+def _listed(step: Step) -> dict[str, Any]:
+    named = {"name": step.name, "stage": step.stage, "tables": step.tables, "labels": step.labels}
+    return named | (
+        {"key": result.key, "digest": result.digest} if (result := step.result) else {"key": None}
+    )
+
+
+def _entry(step: Step) -> dict[str, Any]:
+    inputs = list(dict.fromkeys(map(step.workspace.inputs.named, step.files)))
+    return _listed(step) | {"needs": [need.name for need in step.needs], "inputs": inputs}
+
+
+def as_recorded(step: Step) -> Recorded:
+    return Recorded(step.workspace, **_entry(step))
 
 
 def recorded_steps(workspace: Workspace, session: Path) -> list[Recorded]:
-    """Return the steps as a run left them; none if it has not ended."""
+    """Return the steps as a run left them, or has them now; none if the record is damaged."""
+    finished = []
+    with suppress(OSError, ValueError):  # its last line may be cut short
+        for line in (session / FINISHED).read_bytes().splitlines():
+            finished.append(json.loads(line))
     try:
-        return [Recorded(workspace, **step) for step in json.loads((session / STEPS).read_bytes())]
-    except (OSError, ValueError):
+        entries = {entry["name"]: entry for entry in (*json.loads((session / STEPS).read_bytes()), *finished)}
+        return [Recorded(workspace, **entry) for entry in entries.values()]
+    except (OSError, ValueError, KeyError, TypeError):
         return []

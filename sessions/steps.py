@@ -1,19 +1,25 @@
 """A step is one call of a task. Its key is made from its arguments, so it can read nothing else."""
 
 import json
+import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
 
 import polars as pl
 
 from engine.checkpoints import Checkpoints, forgetful
-from engine.progress import Progress
+from engine.progress import Progress, silent
 from sessions.digests import digest_of, write_json
-from sessions.store import Result, Workspace
+from sessions.store import TABLE, Result, Workspace
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import DTypeLike
 
 STAGES = ("network", "embed", "dine", "predict", "shap", "utility", "regions", "connectivity", "communities")
 FACTS = "facts.json"
@@ -24,7 +30,7 @@ Labels = Mapping[str, str | int | float | bool | None]
 
 
 def table_file(name: str) -> str:
-    return f"table-{name}.parquet"
+    return f"{TABLE}{name}.parquet"
 
 
 @cache
@@ -44,13 +50,23 @@ class Job:
     def save(self, name: str, frame: pl.DataFrame) -> None:
         frame.rechunk().write_parquet(self.folder / name)
 
+    def array(self, name: str, dtype: "DTypeLike", shape: tuple[int, ...]) -> "np.memmap[Any, Any]":
+        """Return a stored array of zeros to fill. A full disk is an error now, and not a crash later."""
+        import numpy as np
+
+        array: np.memmap[Any, Any] = np.lib.format.open_memmap(self.folder / name, "w+", dtype, shape)
+        if sys.platform == "linux":  # elsewhere the file is not sparse, or its room cannot be reserved
+            with (self.folder / name).open("r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, array.offset + array.nbytes)
+        return array
+
     def table(self, name: str, frame: pl.DataFrame) -> None:
         """Store rows of a result table. They hold no person's key."""
         self.save(table_file(name), frame)
 
     def facts(self, **facts: object) -> None:
         """Store small findings for later steps and for planning."""
-        write_json(self.folder / FACTS, facts)
+        write_json(self.folder / FACTS, facts, flushed=False)
 
 
 @dataclass(frozen=True)
@@ -108,8 +124,11 @@ class Step:
 
     @cached_property
     def needs(self) -> list["Step"]:
-        read = dict.fromkeys(leaf.step for leaf in self._leaves if isinstance(leaf, Output))
-        return [self.awaits] if self.awaits else list(read)
+        return [self.awaits] if self.awaits else list(dict.fromkeys(output.step for output in self.reads))
+
+    @cached_property
+    def reads(self) -> list["Output"]:
+        return [leaf for leaf in self._leaves if isinstance(leaf, Output)]
 
     @cached_property
     def files(self) -> list[Path]:
@@ -159,14 +178,22 @@ class Step:
 
 @dataclass(frozen=True)
 class Output:
-    """Files of an earlier step's result. A named file may be absent, which is part of the key too."""
+    """Files of an earlier step's result. A named file may be absent, which is part of the key too.
+
+    A file is checked against its digest before its place is given out; a damaged one raises `Damaged`.
+    """
 
     step: Step
     files: Sequence[str]
 
     @property
     def folder(self) -> Path:
+        self.check()
         return self._result.folder
+
+    def check(self, progress: Progress = silent) -> None:
+        for name in filter(self._result.digests.__contains__, self.digests()):
+            self.step.workspace.checked(self._result, name, progress)
 
     def digests(self) -> dict[str, str | None]:
         return {name: self._result.digests.get(name) for name in self.files or self._result.digests}
@@ -176,7 +203,7 @@ class Output:
 
     def path(self, name: str) -> Path:
         assert self.has(name), f"{name} is not among this step's arguments"
-        return self.folder / name
+        return self.step.workspace.checked(self._result, name)
 
     def frame(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.path(name), glob=False)
@@ -192,16 +219,16 @@ class Output:
 
 def _plain(value: object, leaf: Callable[[Path | Output], object]) -> object:
     """Return an argument as JSON values, with `leaf` applied to each file and output in it."""
-    if isinstance(value, Path | Output):
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, (Output, Path)):
         return leaf(value)
     if is_dataclass(value):
         return {item.name: _plain(getattr(value, item.name), leaf) for item in fields(value) if item.compare}
     if isinstance(value, Mapping):
         return {name: _plain(item, leaf) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item, leaf) for item in value]
-    assert value is None or isinstance(value, str | int | float), f"{type(value)} cannot be part of a key"
-    return value
+    assert isinstance(value, list | tuple), f"{type(value)} cannot be part of a key"
+    return [_plain(item, leaf) for item in value]
 
 
 class Plan:

@@ -1,22 +1,39 @@
-"""The workspace: results under their keys, each written whole or not at all."""
+"""The workspace: results under their keys, each written whole or not at all, and checked before use."""
 
+import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from io import FileIO
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from engine.errors import InputError
+from engine.progress import Progress, silent
 from sessions.curves import Curves
-from sessions.digests import InputDigests, digest_of_file, write_json
+from sessions.digests import InputDigests, Stamp, digest_of, digest_of_file, read_json, stamp_of, write_json
+from sessions.disk import flush, move
+from sessions.failures import is_full
+from sessions.lease import Lease
 
 FORMAT = 1
 MARKER = "tiescope.json"
-MANIFEST, CURVES = "result.json", "curves.json"
-DRAFTS, LOCK = ".drafts", "run.lock"
+MANIFEST, CURVES, TABLE = "result.json", "curves.json", "table-"
+DRAFTS, CHECKPOINTS, VERIFYING, LEASE = ".drafts", ".checkpoints", ".verifying-", "lease"
+DIGEST_LENGTH = 16
+READ_EACH_TIME_BYTES = 1 << 22
+"""A larger table is read for its digest only when it has been written or copied since the last time."""
+
+Files = Mapping[str, Mapping[str, Any]]
+"""By name: `bytes` and `sha256`."""
+
+
+class Damaged(InputError):
+    """A stored file is not what its step wrote."""
 
 
 @dataclass(frozen=True)
@@ -27,42 +44,83 @@ class Result:
     """By the name of each file in the folder."""
     seconds: float
 
+    @cached_property
+    def digest(self) -> str:
+        """Of all its files together."""
+        return digest_of(sorted(self.digests.items()))[:DIGEST_LENGTH]
+
+    def record(self) -> dict[str, Any]:
+        """Return what made it and what it holds."""
+        return read_json(self.folder / MANIFEST)
+
     def curves(self) -> Curves:
         """Return the course of the measures that its step reported."""
-        path = self.folder / CURVES
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        return read_json(self.folder / CURVES)
 
 
 class Workspace:
-    """Opening one writes nothing."""
+    """Opening one writes nothing. A scratch workspace inside another is written under the other's `lease`."""
 
-    def __init__(self, folder: Path, *, defer_large: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        defer_large: bool = False,
+        study: Path | None = None,
+        lease: Lease | None = None,
+    ) -> None:
         self.folder = folder
         self.results, self.sessions = folder / "results", folder / "sessions"
-        self.inputs = InputDigests(self.results / "inputs.json", defer_large=defer_large)
-        if (folder / MARKER).is_file() and self._format() != FORMAT:
-            raise InputError(
-                f"The workspace {folder} is not in format {FORMAT}, the one that this tiescope reads.",
-                "upgrade tiescope, or choose another folder with --workspace.",
-            )
+        self.checkpoints = self.results / CHECKPOINTS
+        self.lease = lease or Lease(folder / LEASE)
+        self.inputs = InputDigests(
+            self.results / "inputs.json", defer_large=defer_large, study_folder=(study or folder).parent
+        )
+        self._sound: dict[Path, tuple[Stamp, str]] = {}
+        if (folder / MARKER).is_file():
+            self._refuse_other_format()
 
     def find(self, key: str) -> Result | None:
-        """Return the stored result, unless a file of it is gone or has another size."""
-        folder, record = self.results / key, self.record(key)
-        try:
-            files = record["files"]
-            if any((folder / name).stat().st_size != file["bytes"] for name, file in files.items()):
-                return None
-        except (OSError, KeyError):
-            return None
-        return Result(key, folder, {name: file["sha256"] for name, file in files.items()}, record["seconds"])
+        """Return the stored result, unless a file of it is gone or has another size, or a table is damaged.
+
+        Its other files may be many gigabytes, and are read for their digests only by `checked`.
+        """
+        return self._result(key, key, lambda _: True)
+
+    def find_tables(self, key: str, digest: str | None = None) -> Result | None:
+        """Return a result for its tables alone, which outlast `clean`. `digest` says which, of several."""
+        found = self.recorded(key, digest)
+        return found and self._result(key, found.folder.name, is_table)
+
+    def recorded(self, key: str, digest: str | None = None) -> Result | None:
+        """Return what a result held, whether or not its files are still there."""
+        found = (self._result(key, name, lambda _: False) for name in (key, f"{key}_{digest}"))
+        return next((result for result in found if result and digest in (None, result.digest)), None)
 
     def record(self, key: str) -> dict[str, Any]:
         """Return what made a result and what it holds, or nothing."""
+        return read_json(self.results / key / MANIFEST)
+
+    def is_sound(self, result: Result, name: str, progress: Progress = silent) -> bool:
+        """Return whether a file of a result is as it was written. It is read once, and after each change."""
+        path = result.folder / name
         try:
-            return dict(json.loads((self.results / key / MANIFEST).read_bytes()))
-        except (OSError, ValueError):
-            return {}
+            wanted = stamp_of(path), result.digests[name]
+            if self._sound.get(path) != wanted:
+                self._sound[path] = wanted[0], digest_of_file(path, progress)
+        except FileNotFoundError:
+            return False
+        return self._sound[path] == wanted
+
+    def checked(self, result: Result, name: str, progress: Progress = silent) -> Path:
+        """Return the path of a sound file. A damaged one is removed, so that a run computes it again."""
+        path = result.folder / name
+        if self.is_sound(result, name, progress):
+            return path
+        if self.recorded(result.key) == result:  # or else a run has just replaced it
+            with suppress(OSError):
+                path.unlink()
+        raise Damaged(f"The stored result {path} is damaged or gone.", "run the study, to compute it again.")
 
     def past_sessions(self) -> list[Path]:
         """Return the folders of the sessions, newest first."""
@@ -74,38 +132,31 @@ class Workspace:
 
     def is_held(self) -> bool:
         """Return whether a run may be alive in it."""
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(self.results / LOCK, timeout=0):
-                return False
-        except (Timeout, OSError):
-            return True
+        return self.lease.is_held()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Make the workspace if need be, and keep other runs out of it."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.results / LOCK, timeout=1)  # is_held takes it for an instant
-        try:
-            self.results.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"Another run is busy in {self.folder}.", "wait for it to end.") from None
-        except OSError as error:
-            raise InputError(
-                f"The workspace {self.folder} cannot be written: {error.strerror}.",
-                "choose another folder with --workspace.",
-            ) from None
-        try:
-            if not (self.folder / MARKER).exists():
-                (self.results / ".gitignore").write_text("# Results hold personal data.\n*\n")
-                write_json(self.folder / MARKER, {"format": FORMAT})
-            shutil.rmtree(self.results / DRAFTS, ignore_errors=True)  # left by a run that was killed
+    def held(self, waiting: Callable[[float], None] | None = None) -> Iterator[None]:
+        """Make the workspace if need be, and keep other commands from writing in it."""
+        with ExitStack() as holding:
+            try:
+                holding.enter_context(self.lease.held(waiting))
+                self.remove_drafts()
+                if not (ignored := self.results / ".gitignore").exists():
+                    self.results.mkdir(exist_ok=True)
+                    ignored.write_text("# Results hold personal data.\n*\n")
+                if not (self.folder / MARKER).exists():
+                    write_json(self.folder / MARKER, {"format": FORMAT})
+            except OSError as error:
+                first = "free some disk space" if is_full(error) else "get the right to write in it"
+                raise InputError(
+                    f"The workspace {self.folder} cannot be written: {error.strerror}.",
+                    f"{first}, or choose another folder with --workspace. `tiescope show` only reads.",
+                ) from None
             yield
-        finally:
-            lock.release()
+
+    def remove_drafts(self) -> None:
+        """Remove what a run that was killed had half written."""
+        shutil.rmtree(self.results / DRAFTS, ignore_errors=True)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -117,19 +168,76 @@ class Workspace:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def keep(self, draft: Path, key: str, record: Mapping[str, object], curves: Curves) -> None:
-        files = {
-            file.name: {"bytes": file.stat().st_size, "sha256": digest_of_file(file)}
-            for file in sorted(draft.iterdir())
-        }
+    def keep(
+        self, draft: Path, key: str, record: Mapping[str, object], curves: Curves, progress: Progress = silent
+    ) -> None:
+        digests = {file.name: digest_of_file(file, progress) for file in sorted(draft.iterdir())}
+        files = {name: {"bytes": (draft / name).stat().st_size, "sha256": d} for name, d in digests.items()}
         if curves:  # not among the digested files: they depend on timing
-            write_json(draft / CURVES, curves)
-        write_json(draft / MANIFEST, {**record, "files": files})
-        shutil.rmtree(self.results / key, ignore_errors=True)  # a damaged earlier one
-        draft.rename(self.results / key)
+            write_json(draft / CURVES, curves, flushed=False, indent=None)
+        write_json(draft / MANIFEST, {**record, "files": files}, flushed=False)
+        for path in (*draft.iterdir(), draft):
+            flush(path)
+        self.lease.renew()
+        if (folder := self.results / key).exists():
+            self._set_aside(key, digests)
+        move(draft, folder)
+        flush(self.results)
+        self._sound |= {folder / name: (stamp_of(folder / name), digest) for name, digest in digests.items()}
 
-    def _format(self) -> object:
+    def _set_aside(self, key: str, new_digests: Mapping[str, str]) -> None:
+        """Make room. gensim or another processor may give other tables, and sessions name the old ones."""
+        old = self.find_tables(key)
+        if (
+            old
+            and old.digests != new_digests
+            and not (aside := self.results / f"{key}_{old.digest}").exists()
+        ):
+            move(old.folder, aside)
+        else:
+            with self.draft() as unwanted:
+                move(self.results / key, unwanted / key)
+
+    def _result(self, key: str, name: str, is_needed: Callable[[str], bool]) -> Result | None:
+        place = f"{self.results}/{name}"  # pathlib would take longer than the reading, in a large plan
         try:
-            return json.loads((self.folder / MARKER).read_bytes())["format"]
-        except (ValueError, KeyError, TypeError):
+            record = json.loads(_read(f"{place}/{MANIFEST}"))
+            files: Files = record["files"]
+            if not all(self._looks_sound(place, file, files[file]) for file in filter(is_needed, files)):
+                return None
+            return Result(
+                key, self.results / name, {n: f["sha256"] for n, f in files.items()}, record["seconds"]
+            )
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):  # the manifest too may be damaged
             return None
+
+    def _looks_sound(self, place: str, name: str, file: Mapping[str, Any]) -> bool:
+        """Tables and facts are read by those who hold no lease, so they are checked in full."""
+        if not (is_table(name) or name.endswith(".json")):
+            return bool(Path(place, name).stat().st_size == file["bytes"])
+        if file["bytes"] > READ_EACH_TIME_BYTES:
+            return bool(self.inputs.current(Path(place, name)) == file["sha256"])
+        return bool(hashlib.sha256(_read(f"{place}/{name}")).hexdigest() == file["sha256"])
+
+    def _refuse_other_format(self) -> None:
+        marker = self.folder / MARKER
+        if not isinstance(found := read_json(marker).get("format"), int):
+            raise InputError(
+                f"{marker} is damaged or cannot be read, so the format of the workspace is not known.",
+                "check your rights to it. If this version of tiescope made the workspace, remove that file.",
+            )
+        if found != FORMAT:
+            raise InputError(
+                f"The workspace {self.folder} is in format {found}, and this tiescope reads format {FORMAT}.",
+                "upgrade tiescope, or choose another folder with --workspace.",
+            )
+
+
+def is_table(name: str) -> bool:
+    """Return whether a file of a result holds rows of a result table, and so names no person."""
+    return name.startswith(TABLE)
+
+
+def _read(path: str) -> bytes:
+    with FileIO(path) as file:
+        return file.readall()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.threads import claim_cores
-from sessions.journal import Journal, Listener
+from sessions.journal import Journal, Listener, tell_of_waiting
 from sessions.places import find_study, workspace_beside
 from sessions.study_file import read_study
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from sessions.provenance import Origin
+    from sessions.steps import Plan
     from sessions.tables import Tables
 
 Watcher = Callable[[], AbstractContextManager[Listener]]
@@ -34,11 +36,20 @@ class Study:
     polars is imported only inside the methods, after its share of the cores is known.
     """
 
-    def __init__(self, path: Path, workspace: Path | None = None, watcher: Watcher | None = None) -> None:
-        self.path = find_study(path)
+    def __init__(
+        self,
+        path: Path,
+        workspace: Path | None = None,
+        watcher: Watcher | None = None,
+        *,
+        must_run: bool = True,
+    ) -> None:
+        """Without `must_run` the study file may be wrong or gone, for each session has its own copy."""
+        self.path = find_study(path) if must_run or path.is_dir() else path
         self.workspace = workspace or workspace_beside(self.path)
         self._watcher = watcher
-        read_study(self.path)
+        if must_run:
+            read_study(self.path)
 
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}, workspace={str(self.workspace)!r})"
@@ -65,25 +76,31 @@ class Study:
         study, text = read_study(self.path)
         check_headers(study)
         workspace, goal = (
-            Workspace(self.workspace, defer_large=True),
+            Workspace(self.workspace, defer_large=True, study=self.path),
             Goal(until, [only] if isinstance(only, str) else only, keep_going),
         )
         replan = partial(make_plan, study, workspace)
         goal.check(plan := replan())
         watching = self._watcher() if self._watcher and progress else nullcontext()
-        with workspace.held(), watching as listener:
+        with watching as listener, workspace.held(tell_of_waiting(listener)):
             session = begin_session(plan, text, cores)
             journal = Journal(session, [listener] if listener else [])
             return Run(session, Runner(plan, replan, goal, cores, session, journal).run())
 
-    def results(self) -> "Tables":
-        """Return the result tables as polars frames."""
+    def plan(self) -> "Plan":
+        """Return the steps, with the results that are current."""
         claim_cores()
         from sessions.planning import make_plan
         from sessions.store import Workspace
+
+        return make_plan(read_study(self.path)[0], Workspace(self.workspace, study=self.path))
+
+    def results(self) -> "Tables":
+        """Return the result tables as polars frames."""
+        plan = self.plan()
         from sessions.tables import Tables
 
-        return Tables(make_plan(read_study(self.path)[0], Workspace(self.workspace)).steps.values())
+        return Tables(plan.steps.values())
 
     def tables(self) -> list[str]:
         """Return the names of the tables that are up to date."""
@@ -93,6 +110,13 @@ class Study:
     def table(self, name: str, *, partial: bool = False) -> "pd.DataFrame":
         """Return a result table. One that is not up to date is refused; `partial` gives its current rows."""
         return self.results().scan(name, partial=partial).collect().to_pandas()
+
+    def origin(self, table: str, session: int | None = None) -> "Origin":
+        """Return the steps, settings, inputs and seed behind a table: the current one, or a session's."""
+        claim_cores()
+        from sessions.provenance import provenance
+
+        return provenance(self, table, session)
 
     def graph(
         self,

@@ -4,12 +4,16 @@ import io
 import os
 import signal
 import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from engine.errors import InputError
 from tui.app.launch import has_terminal, launch
 
-FAILED, REFUSED = 1, 2
+FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 LOOK_VARIABLES = ("TIESCOPE_GLYPHS", "TIESCOPE_COLORS", "TIESCOPE_THEME")
 
 
@@ -19,18 +23,47 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit tidies up as Ctrl-C does
     try:
-        _dispatch(sys.argv[1:])
-    except Exception as error:  # never a stack trace: it could quote the data
-        from sessions.failures import StepsFailed, debugging, failure_of
-        from tui.draw.look import plain
+        with _discreet():
+            _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except SystemExit:
+        raise
+    except BaseException as error:  # never a stack trace: it could quote the data
+        from sessions.failures import debugging
 
         if debugging():
             raise
-        print(
-            plain(f"error: {error if isinstance(error, StepsFailed) else failure_of(error)}").plain,
-            file=sys.stderr,
-        )
+        _report("error", error)
         sys.exit(REFUSED if isinstance(error, InputError) else FAILED)
+
+
+def _report(kind: str, error: BaseException | None) -> None:
+    from sessions.failures import StepsFailed, failure_of
+    from tui.draw.look import plain
+
+    if error and not isinstance(error, KeyboardInterrupt | SystemExit):
+        message = error if isinstance(error, StepsFailed) else failure_of(error)
+        print(plain(f"{kind}: {message}").plain, file=sys.stderr)
+
+
+@contextmanager
+def _discreet() -> Iterator[None]:
+    """Withhold the text of what Python prints by itself: warnings, and errors in threads and finalisers."""
+    from sessions.failures import debugging
+
+    def warn(message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
+        place = "/".join(Path(filename).parts[-2:])
+        print(f"warning: a {category.__name__} at {place}:{lineno}. Its text is withheld.", file=sys.stderr)
+
+    usual = threading.excepthook, sys.unraisablehook, warnings.showwarning
+    if not debugging():
+        threading.excepthook = sys.unraisablehook = lambda raised: _report("warning", raised.exc_value)
+        warnings.showwarning = warn  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        threading.excepthook, sys.unraisablehook, warnings.showwarning = usual
 
 
 def _dispatch(words: list[str]) -> None:

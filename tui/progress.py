@@ -48,19 +48,27 @@ class Display:
             self._bars.update(self._bars.task_ids[0], completed=share, total=1, left=left)
         elif now - self._last_line > LINE_EVERY_S:
             self._last_line = now
-            self._line(f"{share:.0%}" + (f", {left}" if left else ""))
+            self.say(f"{share:.0%}" + (f", {left}" if left else ""))
 
     def end(self, how: str = "done in") -> None:
         self.close()
-        self._line(f"{how} {duration(time.monotonic() - self._began)}")
+        self.say(f"{how} {duration(time.monotonic() - self._began)}")
 
     def close(self) -> None:
         if self._bars:
             self._bars.stop()
             self._bars = None
 
-    def _line(self, state: str) -> None:
+    def say(self, state: str) -> None:
         print(f"{self._count}{self._name}: {state}", file=sys.stderr, flush=True)
+
+
+def print_wait(seconds: float) -> None:
+    print(
+        f"A command elsewhere had this workspace, and is silent. Waiting {seconds:.0f} s for a sign of life.",
+        file=sys.stderr,
+        flush=True,
+    )
 
 
 @contextmanager
@@ -82,6 +90,8 @@ def watching() -> Iterator[Listener]:
 
     def listen(event: Event) -> None:
         match event["event"]:
+            case "waiting":
+                print_wait(event["seconds"])
             case "planned":
                 places.clear()
                 places.update({step["name"]: place for place, step in enumerate(event["steps"], 1)})
@@ -92,6 +102,10 @@ def watching() -> Iterator[Listener]:
                 )
             case "progress":
                 display.report(event["done"], event["total"])
+            case "step_resumed":
+                display.say(f"goes on from a checkpoint, after {duration(event['seconds'])} of work")
+            case "damage_found":
+                display.end("a result that it reads is damaged and will be computed again; found in")
             case "step_done":
                 display.end()
             case "step_failed":
@@ -103,7 +117,7 @@ def watching() -> Iterator[Listener]:
                 )
             case "run_ended" if event["ending"] == "done":
                 display.close()
-                computed = event["computed"]
+                computed = min(event["computed"], len(places))
                 print(f"{computed} steps computed, {len(places) - computed} up to date.\n", file=sys.stderr)
 
     try:

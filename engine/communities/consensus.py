@@ -1,11 +1,13 @@
 """The communities on which many Louvain runs agree (after Lancichinetti and Fortunato 2012)."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.checkpoints import Checkpoints, forgetful
 from engine.communities.graph import Graph, Labels, graph_of, modularity
 from engine.communities.louvain import louvain
 from engine.compiled import kernel
@@ -32,7 +34,15 @@ class Consensus:
     """Of the communities on the original weights; NaN for a graph without edges."""
 
 
-def consensus(weights: Floats, *, runs: int, seed: int, jobs: int, progress: Progress = silent) -> Consensus:
+def consensus(
+    weights: Floats,
+    *,
+    runs: int,
+    seed: int,
+    jobs: int,
+    progress: Progress = silent,
+    checkpoints: Checkpoints = forgetful,
+) -> Consensus:
     """Run Louvain `runs` times, weigh each pair by the runs that put it together, and repeat until all agree.
 
     `weights` is symmetric, with a zero diagonal and 0 for no edge.
@@ -44,17 +54,34 @@ def consensus(weights: Floats, *, runs: int, seed: int, jobs: int, progress: Pro
     if len(regions) == 0:
         return Consensus(communities, agreement, rounds=0, settled=True, modularity=np.nan)
 
-    def play(graph: Graph, number: int) -> Labels:
-        # Nobody knows how many rounds will follow, so each takes half of what is left of the bar.
-        part = part_of(progress, 1 - 0.5 ** (number - 1), 1 - 0.5**number)
-        return louvain_round(graph, number, runs=runs, seed=seed, jobs=jobs, progress=part)
+    no_runs = np.empty((0, len(regions)), np.uint16)
+    saved = checkpoints.last() or {
+        "round": np.array(1),
+        "first": no_runs,
+        "latest": no_runs,
+        "begun": no_runs,
+    }
+    rounds = int(saved["round"])
+    first, latest, begun = (np.array(saved[name]) for name in ("first", "latest", "begun"))
 
-    rounds = 1
-    first = latest = play(graph_of(weights, regions), rounds)
-    # Every pair is together in no run or in all of them exactly when all runs give one partition.
-    while not (settled := bool((latest == latest[0]).all())) and rounds < MOST_ROUNDS:
+    def reached(done: Labels) -> None:
+        if checkpoints.due():
+            checkpoints.save(round=rounds, first=first, latest=latest, begun=done)
+        # Nobody knows how many rounds will follow, so each takes half of what is left of the bar.
+        part_of(progress, 1 - 0.5 ** (rounds - 1), 1 - 0.5**rounds)(len(done), runs, round=rounds)
+
+    while True:
+        graph = (
+            graph_of(times_together(latest), np.arange(len(regions)))
+            if len(latest)
+            else graph_of(weights, regions)
+        )
+        latest = louvain_round(graph, rounds, runs=runs, seed=seed, jobs=jobs, begun=begun, reached=reached)
+        first, begun = first if len(first) else latest, no_runs
+        # Every pair is together in no run or in all of them exactly when all runs give one partition.
+        if (settled := bool((latest == latest[0]).all())) or rounds == MOST_ROUNDS:
+            break
         rounds += 1
-        latest = play(graph_of(times_together(latest), np.arange(len(regions))), rounds)
     communities[regions] = _by_falling_size(most_frequent(latest))
     agreement[regions] = share_agreeing(first, communities[regions])
     progress(1, 1, round=rounds)
@@ -62,10 +89,22 @@ def consensus(weights: Floats, *, runs: int, seed: int, jobs: int, progress: Pro
 
 
 def louvain_round(
-    graph: Graph, number: int, *, runs: int, seed: int, jobs: int, progress: Progress = silent
+    graph: Graph,
+    number: int,
+    *,
+    runs: int,
+    seed: int,
+    jobs: int,
+    begun: Labels | None = None,
+    reached: Callable[[Labels], None] = lambda _: None,
 ) -> Labels:
-    """Return the partitions of round `number`, as runs by regions."""
-    partitions = np.empty((runs, len(graph.strengths)), np.uint16)
+    """Return the partitions of round `number`, as runs by regions.
+
+    `begun` holds its first runs, if they were made before. `reached` is given the runs so far, now and then.
+    """
+    partitions, known = np.empty((runs, len(graph.strengths)), np.uint16), 0
+    if begun is not None:
+        partitions[: (known := len(begun))] = begun
 
     def run_from(start: int) -> int:
         stop = min(start + _RUNS_PER_TASK, runs)
@@ -74,8 +113,8 @@ def louvain_round(
             partitions[run] = louvain(graph, np.random.default_rng(stream))
         return stop
 
-    for done in in_order(run_from, range(0, runs, _RUNS_PER_TASK), jobs):
-        progress(done, runs, round=number)
+    for done in in_order(run_from, range(known, runs, _RUNS_PER_TASK), jobs):
+        reached(partitions[:done])
     return partitions
 
 

@@ -17,6 +17,7 @@ from engine.prediction.boosting import Boosting
 from engine.prediction.encoding import Design, Encoder, Features
 from engine.prediction.folds import Folds
 from engine.prediction.learner import Model, Settings, Shap
+from engine.prediction.ledger import Ledger
 from engine.prediction.linear import Linear
 from engine.prediction.target import Target
 from engine.prediction.tuning import Search, best_trial, tune
@@ -104,19 +105,20 @@ def explain(
         )
     columns, everyone = Features.of(features), np.arange(features.height)
     done, total = count(1), search.trials + 2
+    ledger = Ledger(checkpoints)
 
     def report(**measures: float) -> None:
         progress(next(done), total, **measures)
 
     with workers(jobs) as pool:
-        [trials] = tune(columns, target, [folds.outer], search, pool, report)
+        [trials] = tune(columns, target, [folds.outer], search, pool, report, ledger)
         best = best_trial(trials)
         design = Encoder(columns, everyone).encode(everyone)
 
         def fit(design: Design) -> Explainer:
             return Explainer.fit(search.estimator, design, target, best.settings, focus)
 
-        importance, deciles = summarise(columns, _shap_of_everyone(fit(design), design, pool), pool)
+        importance, deciles = summarise(columns, _shap_of_everyone(fit(design), design, pool, ledger), pool)
         report(best=best.inner_score)
 
         selected = None
@@ -137,14 +139,18 @@ def explain(
     return Explanation(importance, deciles, best.settings_json, selected)
 
 
-def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor) -> Floats:
-    values = np.empty((len(design), design.width), order="F")
+def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor, ledger: Ledger) -> Floats:
+    values, known = np.empty((len(design), design.width), order="F"), 0
+    if (saved := ledger.saved("shap")) is not None:
+        values[: (known := len(saved))] = saved
 
-    def fill(start: int) -> None:
+    def fill(start: int) -> int:
         rows = np.arange(start, min(start + BLOCK_PERSONS, len(design)))
         values[rows] = explainer.shap(design.take(rows))
+        return start + len(rows)
 
-    list(pool.map(fill, range(0, len(design), BLOCK_PERSONS)))
+    for done in pool.map(fill, range(known, len(design), BLOCK_PERSONS)):
+        ledger.save_if_due(shap=values[:done])
     return values
 
 

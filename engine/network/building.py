@@ -5,7 +5,6 @@
 3. Sort each bucket and merge the records of one pair into an arc with a set of relations.
 """
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,7 @@ from engine.checkpoints import Checkpoints, forgetful
 from engine.compiled import kernel
 from engine.errors import InputError
 from engine.lanes import prefetch
-from engine.network.numbering import Numbering
+from engine.network.spill import MOST_RELATIONS, RELATION_BITS, Spill
 from engine.network.store import NO_SET, Network, NetworkWriter, spans
 from engine.progress import Progress, silent
 from engine.reading.keys import refuse_false_persons
@@ -26,8 +25,7 @@ from engine.reading.ties import Records
 from engine.threads import in_order
 
 # A packed arc, from high bits to low: source within its bucket, target, relation. The sign bit stays free.
-RELATION_BITS, TARGET_BITS, SOURCE_BITS = 8, 31, 24
-MOST_RELATIONS = 1 << RELATION_BITS
+TARGET_BITS, SOURCE_BITS = 31, 24
 MOST_SETS = 1 << 22
 SMALLEST_BUCKET = 1 << 21
 USUAL_BUCKETS = 256
@@ -53,13 +51,12 @@ def build_network(
 ) -> Built:
     """Store the flattened network in `folder`. It does not depend on the order of the records.
 
-    `progress` covers the work that follows the reading.
+    `progress` covers the work that follows the reading. Checkpoints are saved in the first two of the three
+    phases, and hold for the same records in the same order.
     """
-    scratch = folder / "scratch"
-    scratch.mkdir()
-    spill = _Spill(scratch)
-    for block in records:
-        spill.add(block)
+    spill = Spill(folder / "scratch", checkpoints)
+    scratch = spill.folder
+    spill.take(records)
     if not spill.arcs.any():
         raise InputError("The ties hold no row that joins two persons.", "check the files and their columns.")
     keys, person_at = spill.persons.sorted()
@@ -74,57 +71,32 @@ def build_network(
     firsts = np.array([first for first, _ in buckets])
     bucket_of = np.repeat(np.arange(len(buckets), dtype=np.int32), np.diff([*firsts, len(keys)]))
 
-    def deal(path: Path) -> tuple[Ints, Ints]:
-        block = np.load(path)
-        path.unlink()
-        return _deal(block, person_at, relation_at, bucket_of, firsts)
+    def deal(number: int) -> tuple[Ints, Ints]:
+        return _deal(spill.block(number), person_at, relation_at, bucket_of, firsts)
 
-    for done, (packed, ends) in enumerate(in_order(deal, spill.paths, jobs), 1):
+    for packed, ends in in_order(deal, range(spill.dealt, spill.blocks), jobs):
         for number, part in enumerate(np.split(packed, ends[:-1])):
             with (scratch / f"bucket-{number}").open("ab") as file:
                 file.write(part.data)
-        progress(done / len(spill.paths), 3)
+        spill.mark_dealt()
+        progress(spill.dealt / spill.blocks, 3)
 
     def sort(number: int) -> Ints:
         packed = np.fromfile(scratch / f"bucket-{number}", np.int64)
-        (scratch / f"bucket-{number}").unlink()
         packed.sort()
         return packed
 
     writer, sets = NetworkWriter(folder), _Sets(len(relations))
-    for (first, last), packed in zip(buckets, in_order(sort, range(len(buckets)), jobs), strict=True):
+    for number, packed in enumerate(in_order(sort, range(len(buckets)), jobs)):
+        first, last = buckets[number]
+        checkpoints.discard(scratch / f"bucket-{number}")
         writer.append(*sets.merge(packed, last - first))
         progress(1 + 2 * int(offsets[last]) / int(offsets[-1]), 3)
-    shutil.rmtree(scratch)
+    if scratch.parent == folder:  # a checkpoint's folder stays until the network is stored
+        scratch.rmdir()
     network = writer.finish(sets.rest[: sets.count], sets.last[: sets.count], relations.to_list())
     rows, self_rows = spill.rows[:, np.argsort(relation_at)].tolist()
     return Built(network, rows, self_rows)
-
-
-class _Spill:
-    """Records on disk by provisional numbers, and the counts that size the buckets."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.persons, self.relations = Numbering(), Numbering()
-        self.paths: list[Path] = []
-        self.arcs = np.zeros(0, np.int64)
-        self.rows = np.zeros((2, MOST_RELATIONS), np.int64)
-
-    def add(self, records: Records) -> None:
-        block = np.empty((3, len(records.source)), np.int32)
-        block[0], block[1] = self.persons.numbers(records.source), self.persons.numbers(records.target)
-        block[2] = self.relations.numbers(records.relation)
-        if self.relations.count > MOST_RELATIONS:
-            raise InputError(
-                f"The ties have more than {MOST_RELATIONS} relation types.",
-                "check that the relation column holds types, not weights or keys.",
-            )
-        if self.persons.count > len(self.arcs):
-            self.arcs = np.pad(self.arcs, (0, self.persons.count * 5 // 4 - len(self.arcs)))
-        _count(block, self.arcs, self.rows)
-        self.paths.append(self._folder / f"records-{len(self.paths)}.npy")
-        np.save(self.paths[-1], block)
 
 
 class _Sets:
@@ -147,18 +119,6 @@ class _Sets:
                 "pool the relation types into fewer.",
             )
         return degrees, indices[:arcs], sets[:arcs]
-
-
-@kernel()
-def _count(block: PersonIds, arcs: Ints, rows: Ints) -> None:
-    for row in range(block.shape[1]):
-        source, target, relation = block[0, row], block[1, row], block[2, row]
-        rows[0, relation] += 1
-        if source == target:
-            rows[1, relation] += 1
-        else:
-            arcs[source] += 1
-            arcs[target] += 1
 
 
 @kernel()

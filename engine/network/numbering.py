@@ -1,5 +1,7 @@
 """Numbers for text keys, given out as the keys stream past."""
 
+from io import BytesIO
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -43,6 +45,15 @@ class Numbering:
         if self.count > known:  # adding "" copies; a bare gather keeps the whole block's text alive
             self._keys.append(keys.gather(new[: self.count - known]) + "")
         return numbers
+
+    def as_bytes(self) -> NDArray[np.uint8]:
+        """Return the keys so far, from which `restore` gives each its number again."""
+        stream = BytesIO()
+        pl.concat(self._keys).to_frame("key").write_parquet(stream, compression="lz4", statistics=False)
+        return np.frombuffer(stream.getbuffer(), np.uint8)
+
+    def restore(self, saved: NDArray[np.uint8]) -> None:
+        self.numbers(pl.read_parquet(saved.tobytes()).to_series())
 
     def sorted(self) -> tuple[pl.Series, PersonIds]:
         """Return the keys in order, and for each number its place in that order."""

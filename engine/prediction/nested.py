@@ -10,6 +10,7 @@ from engine.arrays import Floats
 from engine.checkpoints import Checkpoints, forgetful
 from engine.prediction.encoding import Features
 from engine.prediction.folds import Folds
+from engine.prediction.ledger import Ledger
 from engine.prediction.metrics import other_scores, score
 from engine.prediction.target import Target
 from engine.prediction.tuning import Search, Trial, best_trial, bind, tune
@@ -46,6 +47,7 @@ def cross_validate(
     bytes_per_loop = 8 * features.height * features.width * (int(folds.inner.max()) + 1)
     together = max(1, TUNING_BYTES // bytes_per_loop)
     trials: list[list[Trial]] = []
+    ledger = Ledger(checkpoints)
 
     def report(**measures: float) -> None:
         progress(next(done), len(loops) * search.trials, **measures)
@@ -57,7 +59,7 @@ def cross_validate(
 
     with workers(jobs) as pool:
         for first in range(0, len(loops), together):
-            trials += tune(columns, target, loops[first : first + together], search, pool, report)
+            trials += tune(columns, target, loops[first : first + together], search, pool, report, ledger)
         predictions = list(pool.map(predict_everyone, range(len(loops))))
         return _tables(target, folds, trials, predictions)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -13,6 +14,7 @@ from engine.arrays import Ints
 from engine.prediction.boosting import Boosting
 from engine.prediction.encoding import Encoder, Features
 from engine.prediction.learner import Learner, Settings
+from engine.prediction.ledger import Ledger
 from engine.prediction.linear import Linear
 from engine.prediction.metrics import score
 from engine.prediction.neighbours import Neighbours
@@ -74,27 +76,29 @@ def tune(
     search: Search,
     pool: Executor,
     report: Callable[..., None],
+    ledger: Ledger | None = None,
 ) -> list[list[Trial]]:
     """Run one search for each loop of folds, and return the trials of each.
 
     A loop gives every row's fold, or -1 for a row that it may not see. The searches share nothing; they
     advance in step only to give the pool enough to do. `report` is called as each trial ends; once any has
-    seen every fold, with `best`: the mean over the searches of their best scores so far.
+    seen every fold, with `best`: the mean over the searches of their best scores so far. What the `ledger`
+    already holds is not fitted again.
     """
     kind = LEARNERS[search.estimator]
     folds = int(loops[0].max()) + 1
-    pending = [
-        [pool.submit(_Split, search.estimator, features, target, loop, fold) for fold in range(folds)]
+    ledger = ledger or Ledger()
+    splits = [
+        [_Split(search.estimator, features, target, loop, fold, ledger.next_page()) for fold in range(folds)]
         for loop in loops
     ]
-    splits = [[split.result() for split in of_loop] for of_loop in pending]
     studies = [_Study(kind, target, of_loop) for of_loop in splits]
     measures: dict[str, float] = {}
     for size in _round_sizes(search.trials):
         for study in studies:
             study.ask(size)
         for stage in _stages(folds, search.prune and kind.fits_afresh):
-            _score_running(studies, stage, kind.fits_afresh, pool)
+            _score_running(studies, stage, kind.fits_afresh, pool, ledger)
             if stage.stop < folds:
                 for study in studies:
                     for _ in study.prune(stage.stop):
@@ -122,17 +126,34 @@ def _stages(folds: int, prune: bool) -> list[range]:
 class _Split:
     """One fold of a loop, held out from the others. It scores settings, each only once."""
 
-    def __init__(self, estimator: str, features: Features, target: Target, loop: Ints, fold: int) -> None:
+    def __init__(
+        self,
+        estimator: str,
+        features: Features,
+        target: Target,
+        loop: Ints,
+        fold: int,
+        known: dict[str, float],
+    ) -> None:
         train, test = np.flatnonzero((loop >= 0) & (loop != fold)), np.flatnonzero(loop == fold)
         self.train_persons = len(train)
-        self._learner = bind(estimator, features, target, train, test)
-        self._truth = target.take(test)
-        self._known: dict[str, float] = {}
+        self._bind = partial(bind, estimator, features, target, train, test)
+        self._learner: Learner | None = None
+        self._truth, self._known = target.take(test), known
+
+    def prepare(self, trials: Sequence[Trial]) -> None:
+        """Bind the estimator, unless all these trials were scored before a restart."""
+        if self._learner is None and any(trial.settings_json not in self._known for trial in trials):
+            self._learner = self._bind()
+            if not self._learner.fits_afresh:  # a fit starts from the earlier ones, so they are made again
+                for settings in self._known:
+                    self._learner.predict(json.loads(settings))
 
     def scores(self, trials: Sequence[Trial]) -> list[float]:
         # In order of their settings, so that each fit along a path starts close to its solution.
         for trial in sorted(trials, key=lambda trial: list(trial.settings.values())):
             if trial.settings_json not in self._known:
+                assert self._learner is not None
                 self._known[trial.settings_json] = score(self._truth, self._learner.predict(trial.settings))
         return [self._known[trial.settings_json] for trial in trials]
 
@@ -181,8 +202,14 @@ class _Study:
                 self._study.tell(asked, trial.inner_score)
 
 
-def _score_running(studies: Sequence[_Study], folds: range, fits_afresh: bool, pool: Executor) -> None:
+def _score_running(
+    studies: Sequence[_Study], folds: range, fits_afresh: bool, pool: Executor, ledger: Ledger
+) -> None:
     """Score the running trials on these folds. Trials that build on each other stay in one thread."""
+    for prepared in [
+        pool.submit(study.splits[fold].prepare, study.running) for study in studies for fold in folds
+    ]:
+        prepared.result()
     tasks = [
         (trials, pool.submit(study.splits[fold].scores, trials))
         for study in studies
@@ -192,3 +219,4 @@ def _score_running(studies: Sequence[_Study], folds: range, fits_afresh: bool, p
     for trials, task in tasks:
         for trial, value in zip(trials, task.result(), strict=True):
             trial.scores.append(value)
+        ledger.save_if_due()

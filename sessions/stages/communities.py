@@ -30,7 +30,9 @@ def find_communities(job: Job, *, weighted: Weighted, weighting: str, runs: int,
     from engine.regions.connectivity import matrix_of
 
     graph = matrix_of(weighted.weights(weighting))
-    found = consensus(graph, runs=runs, seed=seed, jobs=job.cores, progress=job.progress)
+    found = consensus(
+        graph, runs=runs, seed=seed, jobs=job.cores, progress=job.progress, checkpoints=job.checkpoints
+    )
     unweighed = weighting == "dsci" and weighted.distances() is None
     rows = pl.DataFrame(
         {"number": weighted.used(), "community": found.communities, "agreement": found.agreement}
