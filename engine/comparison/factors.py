@@ -43,7 +43,7 @@ def with_all_settings(scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def gathered(scores: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Return each group's scores as a sorted list: then no sum depends on the order of rows, or on threads."""
+    """Return each group's scores as a sorted list: no sum then depends on the order of rows or threads."""
     return scores.group_by(by).agg("score").with_columns(pl.col("score").list.sort()).sort(by)
 
 

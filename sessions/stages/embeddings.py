@@ -47,9 +47,6 @@ class Embedding:
 
 def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> None:
     import numpy as np
-    from engine.embedding.line import line
-
-    from engine.embedding.deepwalk import deepwalk
 
     indptr, indices = (np.asarray(np.load(ties.path(name), mmap_mode="r")) for name in ADJACENCY)
     if isinstance(settings, Line):
