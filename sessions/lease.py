@@ -53,6 +53,7 @@ class Lease:
     @contextmanager
     def held(self, waiting: Callable[[float], None] | None = None) -> Iterator[None]:
         """Take the lease or raise Busy. `waiting` is told the seconds that finding out may still take."""
+        assert self._token is None, "it is held already"
         ended = threading.Event()
         heart = threading.Thread(target=self._beat, args=[ended], daemon=True)
         try:

@@ -1,6 +1,5 @@
 """Runs the steps that have no current result, and journals what happens."""
 
-import gc
 from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -8,16 +7,14 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from engine.errors import InputError, choose_from
-from engine.progress import Progress, part_of
+from engine.progress import part_of
 from sessions.cleaning import drop_unwanted_checkpoints
-from sessions.curves import Curves, extend
-from sessions.digests import Stamp, changed_during_run
 from sessions.failures import Failure, StepsFailed, debugging, failure_of
 from sessions.journal import Journal
 from sessions.lease import Busy
 from sessions.pulse import Pulse
 from sessions.session import flush_session, listing, record_finished, record_inputs, record_steps
-from sessions.steps import STAGES, Job, Plan, Step
+from sessions.steps import STAGES, Plan, Step
 from sessions.store import Damaged
 
 
@@ -129,21 +126,15 @@ class Runner:
 
     def _fingerprint(self, step: Step, pulse: Pulse) -> None:
         self.journal.write("fingerprinting", step=step.name)
-        sizes, progress = [file.stat().st_size for file in step.files], self._progress(step, pulse, Curves())
-        for file, (start, end) in zip(step.files, pairwise(accumulate(sizes, initial=0)), strict=True):
-            step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
-        record_inputs(self.session, step.workspace)
-
-    def _progress(self, step: Step, pulse: Pulse, curves: Curves) -> Progress:
-        report = self.journal.progress_of(step.name)
+        sizes, report = [file.stat().st_size for file in step.files], self.journal.progress_of(step.name)
 
         def progress(done: float, total: float, /, **measures: float) -> None:
             pulse.check()
-            step.workspace.lease.check()
-            extend(curves, done / (total or 1), measures)
-            report(done, total, **measures)
+            report(done, total)
 
-        return progress
+        for file, (start, end) in zip(step.files, pairwise(accumulate(sizes, initial=0)), strict=True):
+            step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
+        record_inputs(self.session, step.workspace)
 
     def _attempt(self, step: Step, pulse: Pulse) -> bool:
         """Compute a step or note its failure. Return whether an earlier result must be computed again."""
@@ -171,49 +162,13 @@ class Runner:
         return False
 
     def _compute(self, step: Step, pulse: Pulse) -> float:
-        from threadpoolctl import threadpool_limits
+        from sessions.computing import compute  # here, for a run with nothing to do needs no numpy
 
-        from sessions.checkpoints import StoredCheckpoints  # loads BLAS, so that the limit below reaches it
-
-        assert step.call is not None
-        workspace = step.workspace
-
-        def listen(done: float, total: float, /, **measures: float) -> None:
-            pulse.check()
-
-        def confirm_sources() -> list[Stamp]:
-            workspace.lease.renew()
-            for output in step.reads:
-                output.check(listen)
-            return [workspace.inputs.confirm(file) for file in step.files]
-
-        def guard() -> None:
-            """Raise if what the step has worked out so far cannot be trusted, or may not be stored."""
-            for file, before, now in zip(step.files, stamps, confirm_sources(), strict=True):
-                if before != now:  # it has its old contents again, but may have had others
-                    raise changed_during_run(file)
-
-        stamps = confirm_sources()
-        checkpoints = StoredCheckpoints(workspace.checkpoints, step.key, self.cores, guard)
-        if checkpoints.is_saved:
-            self.journal.write("step_resumed", step=step.name, seconds=checkpoints.seconds)
-        with workspace.draft() as folder, checkpoints:
-            job = Job(folder, self.cores, self._progress(step, pulse, checkpoints.curves), checkpoints)
-            try:
-                with threadpool_limits(self.cores):
-                    step.call.task.function(job, **step.call.arguments)
-            except Exception:
-                try:
-                    guard()
-                except InputError as likelier_cause:
-                    raise likelier_cause from None  # the first error may quote data
-                raise
-            guard()
-            gc.collect(1)  # Windows cannot rename a folder with a file that is still mapped
-            made = {
-                "seconds": (seconds := checkpoints.seconds),
-                "cores": self.cores,
-                "session": self.session.name,
-            }
-            workspace.keep(folder, step.key, step.recipe | made, checkpoints.curves, listen)
-        return seconds
+        return compute(
+            step,
+            self.cores,
+            self.journal.progress_of(step.name),
+            session=self.session.name,
+            may_stop=pulse.check,
+            resumed=lambda seconds: self.journal.write("step_resumed", step=step.name, seconds=seconds),
+        )

@@ -106,7 +106,7 @@ class _Comparison:
         if new is None or not new.ready:
             return inherited or next(iter(self._causes.values()), "version: this tiescope plans no such step")
         record = old.record()
-        made = read_json(old.workspace.sessions / record.get("session", "") / RECORD)
+        made = read_json(old.workspace.sessions / (record.get("session") or "") / RECORD)
         machine, versions = made.get("machine", {}), made.get("versions", {})
         if new.key != old.key and (cause := self._changed_inputs(old, new) or inherited):
             return cause

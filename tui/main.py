@@ -58,7 +58,8 @@ def _discreet() -> Iterator[None]:
 
     usual = threading.excepthook, sys.unraisablehook, warnings.showwarning
     if not debugging():
-        threading.excepthook = sys.unraisablehook = lambda raised: _report("warning", raised.exc_value)
+        threading.excepthook = lambda raised: _report("warning", raised.exc_value)
+        sys.unraisablehook = lambda raised: _report("warning", raised.exc_value)
         warnings.showwarning = warn  # type: ignore[assignment]
     try:
         yield
