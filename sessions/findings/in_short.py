@@ -9,7 +9,7 @@ from sessions.findings.phrases import named
 from sessions.tables import Row, Tables
 
 Claim = tuple[bool, str]
-"""Whether it held, and what to say."""
+"""Whether it held, and the claim."""
 
 MOST_PATTERNS = 3
 
@@ -23,7 +23,7 @@ def in_short(tables: Tables) -> Iterator[str]:
         where = f" in an unseen {outcome['region']}" if outcome["hold_out"] == "region" else ""
         if held := [claim for holds, claim in claims if holds]:
             yield f"What held for {name}{where}: {'; '.join(held)}."
-            if failed := [claim for holds, claim in claims if not holds]:
+            if failed := [f"that {claim}" for holds, claim in claims if not holds]:
                 yield f"What did not hold for {name}{where}: {'; '.join(failed)}."
             if untested := list(_untested(tables, outcome)):
                 yield f"Not tested for {name}: {named(untested)}."
@@ -40,28 +40,27 @@ def _claims(tables: Tables, outcome: Row) -> Iterator[Claim]:
         ("embeddings", "the network predicts"),
     ):
         if verdict := verdicts.get((feature_set, "chance")):
-            yield wins(verdict), f"{subject} it {'' if wins(verdict) else 'no '}better than chance"
+            yield wins(verdict), f"{subject} it better than chance"
     rungs = tables.rows("ladder", outcome=name)
     baselines = [rung for rung in rungs if rung["adds"] not in ("covariates", "embeddings")]
-    for holds in (True, False):
+    for holds, last in ((True, "and"), (False, "or")):
         if names := [rung_name(rung, outcome) for rung in baselines if bool(rung["credited"]) == holds]:
-            gain = f"a gain from {named(names)}" if holds else f"no clear gain from {named(names, 'or')}"
-            yield holds, f"there is {gain}"
+            yield holds, f"there is a gain from {named(names, last)}"
     for top in (rung for rung in rungs if rung["adds"] == "embeddings"):
-        below = named([rung_name(rung, outcome) for rung in rungs if rung is not top] or ["the baselines"])
+        below = [rung_name(rung, outcome) for rung in rungs if rung is not top]
         yield (
             bool(top["credited"]),
-            f"the embeddings add {'to' if top['credited'] else 'nothing clear to'} {below}",
+            f"the embeddings add to {named(below) if 0 < len(below) < 3 else 'all baselines'}",
         )
     if not (wins(verdicts.get(("embeddings", "chance"))) and tables.rows("selected", outcome=name)):
         return
     if not explains_something(tables, name):
-        yield False, "no dimension stands out from noise"
+        yield False, "one dimension stands out from noise"
     elif patterns := tables.rows("stability", outcome=name):
         stable = sorted((row for row in patterns if row["stable"]), key=lambda row: -row["size"])
         names = [pattern_name(row) for row in stable[:MOST_PATTERNS]]
         names += [f"{len(stable) - len(names)} more"] if len(stable) > len(names) else []
-        subject = f"the pattern of {named(names)}" if stable else "no pattern of ties or attributes"
+        subject = f"the pattern of {named(names)}" if stable else "a pattern of ties or attributes"
         yield bool(stable), f"{subject} recurs over {patterns[0]['repeats']} seeds"
 
 

@@ -29,9 +29,7 @@ def test_the_ladder_credits_the_planted_rung(tmp_path, long):
     assert min(right.values()) >= (9 if long else 1)
     findings = tiescope.open(folder / "study.toml").findings()
     assert "there is a gain from the region" in findings[0]
-    assert findings[1].startswith(
-        "What did not hold for place: there is no clear gain from the number of ties"
-    )
+    assert findings[1].startswith("What did not hold for place: that there is a gain from the number of ties")
 
 
 def test_place_does_not_carry_over_to_unseen_regions_but_contacts_do(tmp_path):
