@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
 from engine.checkpoints import Checkpoints, forgetful
+from engine.embedding.descent import FEWEST_REPORTS, LOSS_PAIRS, mean_loss, rate_at, restore
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import DeepWalk
 from engine.embedding.skipgram import pair_weights
@@ -16,13 +17,9 @@ from engine.embedding.walks import Walker, count_visits
 from engine.lanes import padded
 from engine.progress import Progress, silent
 
-_LAST_RATE = 0.0001
 _RUN_TOKENS = {"numba": 2**22, "gensim": 2**19}
 """Tokens between two progress reports at the default settings: about a second's work, or less."""
-_FEWEST_REPORTS = 40
-"""Enough points for a loss curve."""
 _MOST_CENSUS_PASSES = 8
-_LOSS_PAIRS = 1024
 
 
 class Trainer(Protocol):
@@ -30,6 +27,9 @@ class Trainer(Protocol):
     """A run of walks starts at a multiple of this."""
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None: ...
+
+    def tables(self) -> dict[str, Vectors]:
+        """Return, not copied, all that training changes."""
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
         """Return the current vectors of some persons, and the context vectors of others."""
@@ -63,18 +63,24 @@ def deepwalk(
     streams = Streams.from_seed(seed)
     walks = len(walker.connected) * settings.num_walks * settings.epochs
     tokens = walks * walker.length
+    saved = checkpoints.last()
+    done = int(saved["done"]) if saved else 0
 
-    preparing = partial(progress, 0, tokens)
-    visits = _census(walker, settings, streams.census, preparing)
+    preparing = partial(progress, done * walker.length, tokens)
+    visits = np.array(saved["visits"]) if saved else _census(walker, settings, streams.census, preparing)
     sample = _loss_sample(walker, visits, settings, streams.loss)
     trainer = _trainer(walker, visits, settings, streams, jobs, preparing)
-    del visits
-    run = padded(min(_walks_per_run(settings), 1 + walks // _FEWEST_REPORTS), trainer.batch_walks)
-    schedule = [0, walks], [settings.learning_rate, min(settings.learning_rate, _LAST_RATE)]
-    for first, starts in walker.starts(streams.order, range(0, walks, run)):
+    if saved:
+        restore(trainer.tables(), saved, preparing)
+    del saved
+    run = padded(min(_walks_per_run(settings), 1 + walks // FEWEST_REPORTS), trainer.batch_walks)
+    for first, starts in walker.starts(streams.order, range(done, walks, run)):
         done = first + len(starts)
-        trainer.train(first, starts, *np.interp([first, done], *schedule).tolist())
-        progress(done * walker.length, tokens, loss=_loss(trainer, sample))
+        trainer.train(first, starts, *(rate_at(at / walks, settings.learning_rate) for at in (first, done)))
+        if checkpoints.due():
+            checkpoints.save(done=done, visits=visits, **trainer.tables())
+        loss = mean_loss(*trainer.rows(sample[:, 0], sample[:, 1:]))
+        progress(done * walker.length, tokens, loss=loss)
 
     vectors = trainer.finish()
     vectors[np.diff(walker.indptr) == 0] = np.nan
@@ -118,16 +124,9 @@ def _census(walker: Walker, settings: DeepWalk, stream: int, report: Callable[[]
 def _loss_sample(walker: Walker, visits: Ints, settings: DeepWalk, stream: int) -> PersonIds:
     """Return rows of a person, a context of theirs, and negatives."""
     random, weights = np.random.default_rng(stream), pair_weights(settings).astype(np.float64)
-    walks = walker.walks(random.choice(walker.connected, _LOSS_PAIRS), stream)
-    distance = 1 + random.choice(len(weights), _LOSS_PAIRS, p=weights / weights.sum())
-    position, walk = random.integers(walker.length - distance), np.arange(_LOSS_PAIRS)
-    negatives = np.empty((_LOSS_PAIRS, settings.negatives), np.int32)
+    walks = walker.walks(random.choice(walker.connected, LOSS_PAIRS), stream)
+    distance = 1 + random.choice(len(weights), LOSS_PAIRS, p=weights / weights.sum())
+    position, walk = random.integers(walker.length - distance), np.arange(LOSS_PAIRS)
+    negatives = np.empty((LOSS_PAIRS, settings.negatives), np.int32)
     draw_negatives(noise_table(visits), int(random.integers(2**63)), 0, negatives.ravel())
     return np.column_stack([walks[walk, position], walks[walk, position + distance], negatives])
-
-
-def _loss(trainer: Trainer, sample: PersonIds) -> float:
-    centres, contexts = trainer.rows(sample[:, 0], sample[:, 1:])
-    scores = np.einsum("pd,pkd->pk", centres, contexts)
-    scores[:, 0] *= -1
-    return float(np.logaddexp(0, scores).sum(dtype=np.float64) / len(sample))

@@ -1,7 +1,7 @@
 """DINE (Piaggesi, Khosla, Panisson and Anand): an autoencoder whose dimensions overlap less."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _WARM_UP_STEPS, _DECAY_SHARE = 200, 0.3
 _SHARD_VALUES = 160_000
 _BLOCK_ROWS = 2**14
 _NOISE_POOL = 2**20
-_STEPS_PER_REPORT = 100
+_STEPS_PER_REPORT, _WIDEST_QUICK = 100, 64
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def dine(
         steps = _steps(len(present))
         random = np.random.default_rng(seed)
         model = _Autoencoder(mean.float(), math.sqrt(variance + NOISE_SD**2), random)
-        _fit(model, _shards(vectors, present, random), steps, jobs, progress)
+        _fit(model, _shards(vectors, present, random), steps, jobs, progress, checkpoints)
         hidden_mean, products = _transform(model, vectors, present, out, lambda: progress(steps, steps))
 
         width, decoder = len(mean), model.decoder.double()
@@ -146,6 +146,16 @@ class _Autoencoder:
         self._momentum, self._square = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
         self._rescale()
 
+    def state(self) -> dict[str, Vectors]:
+        """Return, not copied, all that training changes."""
+        tensors = {"weights": self._weights, "momentum": self._momentum, "square": self._square}
+        return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+    def restore(self, saved: Mapping[str, Vectors]) -> None:
+        for name, values in self.state().items():
+            values[:] = saved[name]
+        self._rescale()
+
     def _rescale(self) -> None:
         self.encoder, self.decoder = self._encoder / self._scale, self._decoder * self._scale
 
@@ -175,14 +185,20 @@ class _Shard:
         self._both = torch.empty(rows, 2 * width)
         self.hidden, self.clean = self._both[:, :width], self._both[:, width:]
 
-    def forward(self, model: _Autoencoder) -> None:
-        """Draw rows and noise, and set `sums` to the column sums of [H X] and `products` to H' [H X]."""
+    def draw(self) -> tuple[PersonIds, int]:
+        """Return the persons of the next batch, and where their noise starts.
+
+        Drawing normal numbers would take longer than all the rest, so the noise is a window on a pool.
+        """
         if len(self._unused) < self.rows:
             self._unused = np.concatenate([self._unused, self._random.permutation(self._persons)])
         drawn, self._unused = self._unused[: self.rows], self._unused[self.rows :]
+        return drawn, int(self._random.integers(_NOISE_POOL))
+
+    def forward(self, model: _Autoencoder) -> None:
+        """Draw rows and noise, and set `sums` to the column sums of [H X] and `products` to H' [H X]."""
+        drawn, window = self.draw()
         self._vectors.take(drawn, axis=0, out=self._noisy_array, mode="clip")  # "raise" copies twice
-        # Drawing normal numbers would take longer than all the rest, so the noise is a window on a pool.
-        window = int(self._random.integers(_NOISE_POOL))
         torch.sub(self._noisy, model.mean, out=self.clean)
         torch.add(
             self.clean,
@@ -210,7 +226,33 @@ def _shards(vectors: Vectors, present: PersonIds, random: np.random.Generator) -
     ]
 
 
-def _fit(model: _Autoencoder, shards: list[_Shard], steps: int, jobs: int, progress: Progress) -> None:
+def _resume(
+    model: _Autoencoder, shards: list[_Shard], steps: int, progress: Progress, checkpoints: Checkpoints
+) -> int:
+    """Return the steps done before. Their draws are repeated, which spares saving the order of everybody."""
+    if (saved := checkpoints.last()) is None:
+        return 0
+    model.restore(saved)
+    done = int(saved["done"])
+    for shard in shards:
+        for step in range(done):
+            if step % _STEPS_PER_REPORT == 0:
+                progress(done, steps)
+            shard.draw()
+    return done
+
+
+def _fit(
+    model: _Autoencoder,
+    shards: list[_Shard],
+    steps: int,
+    jobs: int,
+    progress: Progress,
+    checkpoints: Checkpoints,
+) -> None:
+    done = _resume(model, shards, steps, progress, checkpoints)
+    # A step's time grows with the square of the width.
+    per_report = min(_STEPS_PER_REPORT, math.ceil(_STEPS_PER_REPORT * (_WIDEST_QUICK / len(model.mean)) ** 2))
     rows, threads = sum(shard.rows for shard in shards), min(jobs, len(shards))
     with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
 
@@ -224,9 +266,9 @@ def _fit(model: _Autoencoder, shards: list[_Shard], steps: int, jobs: int, progr
             for other in others:
                 other.result()
 
-        for step in range(1, steps + 1):
+        for step in range(done + 1, steps + 1):
             on_all_shards(_Shard.forward, model)
-            if step % _STEPS_PER_REPORT == 0 or step == steps:
+            if step % per_report == 0 or step == steps:
                 progress(step, steps, **_batch_losses(model, shards)._asdict())
             sums, products = (
                 _added([shard.sums for shard in shards]),
@@ -239,6 +281,8 @@ def _fit(model: _Autoencoder, shards: list[_Shard], steps: int, jobs: int, progr
                 _added([shard.by_bias for shard in shards]),
             )
             model.descend(by_encoder, by_bias, slopes.decoder, step, steps)
+            if checkpoints.due():
+                checkpoints.save(done=step, **model.state())
 
 
 def _added(parts: list[Tensor]) -> Tensor:

@@ -15,7 +15,7 @@ class GensimTrainer:
     batch_walks = 1
 
     def __init__(self, walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> None:
-        self._walker, self._stream = walker, streams.steps
+        self._walker, self._streams = walker, streams
         self._model = model = Word2Vec(
             vector_size=settings.dimension,
             window=settings.window_size,
@@ -35,8 +35,13 @@ class GensimTrainer:
         self._row_of[model.wv.index_to_key] = np.arange(len(persons))
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
-        walks = self._walker.walks(starts, self._stream, first).tolist()
+        walks = self._walker.walks(starts, self._streams.steps, first).tolist()
+        # Seeded for each run, so that the two tables are all that a checkpoint needs.
+        self._model.random = np.random.RandomState(np.random.MT19937([self._streams.negatives, first]))
         self._model.train(walks, total_examples=len(walks), epochs=1, start_alpha=rate, end_alpha=last_rate)
+
+    def tables(self) -> dict[str, Vectors]:
+        return {"centres": self._model.wv.vectors, "contexts": self._model.syn1neg}
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
         return self._model.wv.vectors[self._row_of[centres]], self._model.syn1neg[self._row_of[contexts]]

@@ -9,6 +9,9 @@ from engine.arrays import Floats, Ints, PersonIds
 from engine.compiled import kernel
 from engine.lanes import prefetch
 
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio."""
+
 _NOISE_POWER = 0.75
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
@@ -36,7 +39,7 @@ class Streams(NamedTuple):
 @kernel(forceinline=True)
 def random_bits(stream: int, number: int) -> np.uint64:
     """Return draw `number` of a stream: 64 bits from the SplitMix64 generator."""
-    bits = np.uint64(stream) + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
+    bits = np.uint64(stream) + np.uint64(number) * GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

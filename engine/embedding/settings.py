@@ -1,7 +1,10 @@
 """What defines an embedding. Planning reads this, so it imports no heavy library."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
+
+_FEWEST_EPOCHS, _SAMPLES_PER_PERSON, _FEWEST_SAMPLES = 5, 1_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,13 @@ class Line:
     """Samples for each arc. None chooses by the size of the network."""
     negatives: int = 5
     learning_rate: float | None = None
+
+    @property
+    def width(self) -> int:
+        return self.dimension * (2 if self.order == "both" else 1)
+
+    def for_network(self, persons: int, arcs: int) -> "Line":
+        """Return the settings with those left open filled in, for a network of `persons` who have a tie."""
+        samples = max(_SAMPLES_PER_PERSON * persons, _FEWEST_SAMPLES)
+        epochs = self.epochs or max(_FEWEST_EPOCHS, math.ceil(samples / max(arcs, 1)))
+        return replace(self, epochs=epochs, learning_rate=self.learning_rate or 0.1)

@@ -17,16 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import PersonIds, Vectors
-from engine.compiled import kernel
 from engine.embedding.settings import DeepWalk
+from engine.embedding.tiles import TILE, Tile, add_term, gather, inlined, zero_tile
 from engine.embedding.updates import Changes
 from engine.lanes import (
     LANES,
-    Lanes,
     aligned_zeros,
     broadcast,
     fits_one_register,
-    fma,
     keep_between,
     load,
     padded,
@@ -36,10 +34,6 @@ from engine.lanes import (
     store,
     transpose,
 )
-
-TILE = 4
-Tile = tuple[Lanes, Lanes, Lanes, Lanes]
-"""Four rows of 16 sums, kept in registers. Products run on two tiles, to hide the latency of each sum."""
 
 _STRIP_POSITIONS = 24
 _LONGEST_SPAN = 32
@@ -115,26 +109,13 @@ class Bench(NamedTuple):
         )
 
 
-_inlined = kernel(_nrt=False, forceinline=True)
-
-
-@_inlined
+@inlined
 def _zero_tiles() -> tuple[Tile, Tile]:
-    zeros = splat(0), splat(0), splat(0), splat(0)
-    return zeros, zeros
+    """Products run on two tiles, to hide the latency of each sum."""
+    return zero_tile(), zero_tile()
 
 
-@_inlined
-def _add_term(tile: Tile, left: Vectors, at: int, per_row: int, lanes: Lanes) -> Tile:
-    return (
-        fma(broadcast(left, at), lanes, tile[0]),
-        fma(broadcast(left, at + per_row), lanes, tile[1]),
-        fma(broadcast(left, at + 2 * per_row), lanes, tile[2]),
-        fma(broadcast(left, at + 3 * per_row), lanes, tile[3]),
-    )
-
-
-@_inlined
+@inlined
 def _add_product(
     tiles: tuple[Tile, Tile],
     left: Vectors,
@@ -150,32 +131,23 @@ def _add_product(
     one, other = tiles
     stride = right.shape[1]
     for k in range(low, high):
-        one = _add_term(one, left, at + k * per_term, per_row, load(right, k * stride + columns[0]))
+        one = add_term(one, left, at + k * per_term, per_row, load(right, k * stride + columns[0]))
         if fits_one_register():
-            other = _add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
+            other = add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
     if not fits_one_register():  # the registers of AVX2 and NEON hold one tile at a time
         for k in range(low, high):
-            other = _add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
+            other = add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
     return one, other
 
 
-@_inlined
+@inlined
 def _store_tiles(rows: Vectors, first: int, columns: tuple[int, int], tiles: tuple[Tile, Tile]) -> None:
     for row in range(TILE):
         store(rows, (first + row) * rows.shape[1] + columns[0], tiles[0][row])
         store(rows, (first + row) * rows.shape[1] + columns[1], tiles[1][row])
 
 
-@_inlined
-def _gather(table: Vectors, persons: PersonIds, first: int, low: int, high: int, rows: Vectors) -> None:
-    width = table.shape[1]
-    for row in range(low, high):
-        start = persons[np.uint64(first + row)] * width
-        for lane in range(0, width, LANES):
-            store(rows, row * width + lane, load(table, start + lane))
-
-
-@_inlined
+@inlined
 def _prefetch_tile(table: Vectors, persons: PersonIds, first: int, columns: tuple[int, int]) -> None:
     if first < len(persons):
         for row in range(TILE):
@@ -184,7 +156,7 @@ def _prefetch_tile(table: Vectors, persons: PersonIds, first: int, columns: tupl
             prefetch(table, start + columns[1])
 
 
-@_inlined
+@inlined
 def _store_slopes(
     slopes: Vectors, i: int, j: int, scores: Tile, strip: Strip, sides: NDArray[np.int32], rate: np.float32
 ) -> None:
@@ -203,7 +175,7 @@ def _store_slopes(
             store(slopes, at + row * stride, sigmoid(scores[row]) * (share * splat(-rate)))
 
 
-@_inlined
+@inlined
 def strip_changes(
     centres: Vectors,
     contexts: Vectors,
@@ -227,9 +199,9 @@ def strip_changes(
     context_rows, per_span = strip.positions + strip.negatives, strip.negatives_per_span
     x_first, c_first = number * strip.positions, number * context_rows
 
-    _gather(centres, to_centres.rows, x_first, 0, size, x)
-    _gather(contexts, to_contexts.rows, c_first, 0, size, c)
-    _gather(contexts, to_contexts.rows, c_first, strip.positions, context_rows, c)
+    gather(centres, to_centres.rows, x_first, 0, size, x)
+    gather(contexts, to_contexts.rows, c_first, 0, size, c)
+    gather(contexts, to_contexts.rows, c_first, strip.positions, context_rows, c)
     for row in range(0, context_rows, LANES):
         for lane in range(0, width, LANES):
             transpose(c, row * width + lane, width, c_columns, lane * stride + row, stride)

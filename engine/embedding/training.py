@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
+from engine.embedding.descent import row_blocks
 from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table, random_below
 from engine.embedding.settings import DeepWalk
 from engine.embedding.skipgram import Bench, Strip, strip_changes
-from engine.embedding.updates import NOBODY, Changes, add_changes
+from engine.embedding.updates import BATCH_BYTES, NOBODY, Changes, add_changes
 from engine.embedding.walks import Walker, walk_from
 from engine.lanes import aligned_zeros, padded
 
@@ -21,8 +22,6 @@ _CERTAIN = 2**31
 _PERSONS_PER_POSITION = 1.5
 """A batch reads stale rows, so it has fewer positions than the network has persons."""
 _VISITS_TO_A_HUB = 64
-_BATCH_BYTES = 2**20
-_START_ROWS = 2**16
 
 
 class _Source(NamedTuple):
@@ -80,20 +79,20 @@ class NumbaTrainer:
         self.centres = aligned_zeros(walker.persons, width)
         self.contexts = aligned_zeros(walker.persons, width)
         random = np.random.default_rng(streams.start)
-        for start in range(0, walker.persons, _START_ROWS):
-            report()
+        for rows in row_blocks(self.centres, report):
             # The padding starts at 0 in both tables, and so stays there.
-            block = self.centres[start : start + _START_ROWS, : settings.dimension]
+            block = self.centres[rows, : settings.dimension]
             block[:] = (2 * random.random(block.shape, np.float32) - 1) / settings.dimension
-            self.contexts[start : start + _START_ROWS] = (
-                0  # memory is quicker to claim in order than at random
-            )
+            self.contexts[rows] = 0  # memory is quicker to claim in order than at random
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
         """Train on the walks numbered from `first`, a multiple of `batch_walks`, at a falling rate."""
         parts = self._source, self._strip, self._batch, self._bench, self._to_centres, self._to_contexts
         run = first, starts, rate, (last_rate - rate) / len(starts)
         self._crew.run(partial(_train, self.centres, self.contexts, *parts, *run), len(starts))
+
+    def tables(self) -> dict[str, Vectors]:
+        return {"centres": self.centres, "contexts": self.contexts}
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
         return self.centres[centres], self.contexts[contexts]
@@ -124,7 +123,7 @@ def _strips_per_batch(strip: Strip, width: int, kept_visits: NDArray[np.float64]
         connected / _PERSONS_PER_POSITION, _VISITS_TO_A_HUB * kept_visits.sum() / kept_visits.max()
     )
     strip_bytes = (2 * strip.positions + strip.negatives) * width * 4
-    return max(1, min(int(positions) // strip.positions, _BATCH_BYTES // strip_bytes))
+    return max(1, min(int(positions) // strip.positions, BATCH_BYTES // strip_bytes))
 
 
 # Inlined: passing all these arrays for each strip would cost a tenth of the time.

@@ -15,6 +15,14 @@ FLOCK = 64
 """Walks that step together, so that their cache misses overlap."""
 
 
+def read_only(indptr: Offsets, indices: PersonIds) -> tuple[Offsets, PersonIds]:
+    """View a network as read-only, so that arrays and memory maps share one compiled kernel."""
+    offsets = np.ascontiguousarray(indptr, np.int64).view()
+    neighbours = np.ascontiguousarray(indices, np.int32).view()
+    offsets.flags.writeable = neighbours.flags.writeable = False
+    return offsets, neighbours
+
+
 @kernel(_nrt=True)  # it allocates, and would inherit False from its caller
 def walk_from(
     indptr: Offsets, indices: PersonIds, starts: PersonIds, stream: int, first: int, walks: PersonIds
@@ -56,11 +64,7 @@ class Walker:
 
     @classmethod
     def over(cls, indptr: Offsets, indices: PersonIds, length: int) -> "Walker":
-        """View the arrays as read-only, so that arrays and memory maps share one compiled kernel."""
-        offsets = np.ascontiguousarray(indptr, np.int64).view()
-        neighbours = np.ascontiguousarray(indices, np.int32).view()
-        offsets.flags.writeable = neighbours.flags.writeable = False
-        return cls(offsets, neighbours, length)
+        return cls(*read_only(indptr, indices), length)
 
     @property
     def persons(self) -> int:

@@ -1,4 +1,3 @@
-import itertools
 import os
 import subprocess
 import sys
@@ -6,41 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
+from planted import cliques, communities, nearest_is_own, network
 from scipy.spatial.distance import cdist
 
 from engine.embedding.deepwalk import deepwalk
 from engine.embedding.settings import DeepWalk
 
 BRIEF = DeepWalk(num_walks=10, epochs=1)
-
-
-def network(pairs, persons):
-    source, target = np.array(pairs).reshape(-1, 2).T.astype(int)
-    arcs = sparse.csr_array((np.ones(len(source)), (source, target)), shape=(persons, persons))
-    arcs = (arcs + arcs.T).sorted_indices()
-    return arcs.indptr.astype(np.int64), arcs.indices.astype(np.int32)
-
-
-def cliques(sizes):
-    """Return the ties and each person's clique."""
-    group = np.repeat(np.arange(len(sizes)), sizes)
-    members = (np.flatnonzero(group == number) for number in range(len(sizes)))
-    return [pair for clique in members for pair in itertools.combinations(clique, 2)], group
-
-
-def communities(persons=1500, groups=6):
-    """Return a network in which nine ties in ten stay within a group, with a hub, and the groups."""
-    random = np.random.default_rng(0)
-    source, target = random.integers(persons, size=(2, 8 * persons))
-    target = np.where(random.random(len(source)) < 0.9, target - target % groups + source % groups, target)
-    source[:200] = 0
-    return network(np.column_stack([source, target])[source != target], persons), np.arange(persons) % groups
-
-
-def nearest_is_own(vectors, group):
-    distance = cdist(vectors, vectors) + np.diag(np.full(len(group), np.inf))
-    return np.mean(group[distance.argmin(axis=1)] == group)
 
 
 @pytest.mark.parametrize("backend", ["numba", "gensim"])
