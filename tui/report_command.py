@@ -1,5 +1,48 @@
 """The command that draws a report from an export."""
 
+import sys
 from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    SVG = "svg"
+    PDF = "pdf"
+    PNG = "png"
+
+
+def report(
+    export: Annotated[Path, Argument(metavar="DIR", help="An export, its release folder, or its zip.")],
+    out: Annotated[
+        Path | None,
+        Option(
+            "--out", "-o", metavar="OUT", help="The folder to write.  [default: report, beside the release]"
+        ),
+    ] = None,
+    formats: Annotated[
+        list[Format] | None,
+        Option("--format", help="Write the figures only in this format; may be repeated."),
+    ] = None,
+) -> None:
+    """Draw the figures of an export, and a page with its findings."""
+    from tui.progress import showing
+    from tui.report.writing import write_report
+
+    with showing("draw the report") as progress:
+        page, composed = write_report(
+            export, out, [form.value for form in Format if form in (formats or Format)], progress
+        )
+    print(f"Wrote {page}, with {composed.figures:,} figures and {composed.tables:,} tables.")
+    if composed.lacks_letters:
+        print(
+            "Take care: the font of the PDF and PNG files lacks some letters of your labels, and shows a box"
+            " for each. The page and the SVG files use your browser's fonts for them.",
+            file=sys.stderr,
+        )
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (report,)

@@ -1,0 +1,1 @@
+"""From released tables to the figures and tables of the page."""

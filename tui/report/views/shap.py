@@ -1,0 +1,71 @@
+"""The top predictors of each explained model, as tenths of the persons."""
+
+from collections.abc import Sequence
+
+import polars as pl
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from sessions.tables import Row, Tables
+from tui.report.exhibits import HIDDEN, Exhibits, written
+from tui.report.rows import Line, Marks, Track, row_chart
+from tui.report.style import MUTED, Mark
+from tui.report.views.words import feature_set_order, level_name, model_name
+from tui.views.explanation import MODEL, TOP
+from tui.views.view import groups
+
+STEPS = ("lowest predictor value", "low", "middle", "high", "highest")
+SHADES = [
+    Mark(name, to_hex(colormaps["viridis_r"](0.06 + 0.94 * step / (len(STEPS) - 1))), size=2.6 + 0.8 * step)
+    for step, name in enumerate(STEPS)
+]
+UNSHADED = Mark("its value is hidden", MUTED, "x", size=3)
+
+
+def importance(tables: Tables, outcome: str) -> Exhibits:
+    models = list(groups(tables.about("importance", outcome=outcome), *MODEL))
+    models.sort(key=lambda model: (feature_set_order(model[0]), bool(model[0]["dine"])))
+    lines, unranked, undrawn = [], 0, 0
+    for number, (first, features) in enumerate(models):
+        ranked = sorted((row for row in features if row["importance"]), key=lambda row: -row["importance"])[
+            :TOP
+        ]
+        unranked += sum(row["importance"] is None for row in features)
+        deciles = tables.about("shap_deciles", **{key: first[key] for key in MODEL})
+        heading = f"{chr(ord('A') + number)}  {model_name(first)}"
+        for row in ranked:
+            tenths = deciles.filter(pl.col("feature") == row["feature"]).to_dicts() if deciles.height else []
+            undrawn += sum(tenth["mean_shap"] is None for tenth in tenths)
+            lines.append(Line(row["feature"], [_tenths(tenths), written(row["importance"], ".3f")], heading))
+    if not lines:
+        return
+    focus, estimator = models[0][0]["class"], level_name(models[0][0]["estimator"])
+    unit = f'log odds of "{focus}"' if focus else "in the units of the outcome"
+    yield from row_chart(
+        "shap",
+        f"The top predictors of {outcome}, by SHAP importance",
+        f"Each panel is one {estimator} model. For each predictor the persons are cut into equal groups, ten"
+        " at most, by their SHAP value. A dot is a group's mean: how far the predictor moves its prediction."
+        " A larger, darker dot is a group with a higher mean of the predictor itself. Importance is the mean"
+        " distance of the dots from 0. A dimension after DINE is not the one of that number before it."
+        + f" {undrawn:,} hidden groups are not drawn."
+        * bool(undrawn)
+        + f" The importance of {unranked:,} predictors is hidden, so they are not ranked, and may belong"
+        " among these." * bool(unranked),
+        [Track(f"Mean SHAP value ({unit})"), "Importance"],
+        lines,
+    )
+
+
+def _tenths(tenths: Sequence[Row]) -> Marks | str:
+    """The shades span the released means, and never a person's lowest or highest value."""
+    shown = [tenth for tenth in tenths if tenth["mean_shap"] is not None]
+    values = [tenth["mean_value"] for tenth in shown if tenth["mean_value"] is not None]
+    low, high = min(values, default=0), max(values, default=0)
+
+    def mark(value: float | None) -> Mark:
+        if value is None:
+            return UNSHADED
+        return SHADES[round((len(SHADES) - 1) * ((value - low) / (high - low) if high > low else 0.5))]
+
+    return Marks([(tenth["mean_shap"], mark(tenth["mean_value"])) for tenth in shown]) if shown else HIDDEN
