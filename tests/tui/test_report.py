@@ -10,7 +10,7 @@ import matplotlib.style
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from made_up_release import hide, made_up, write_release
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -361,11 +361,11 @@ CELLS = [
     for column, kind in rows.schema.items()
     if (kind != pl.String or column == "verdict")
     and (column not in KEYS or name == "selected")
-    and name != "example_tie"
+    and name not in ("example_tie", "region_shapes")
 ]
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, phases=[Phase.generate])  # a smaller seed is no simpler
 @given(st.integers(0, 2**32), st.sampled_from([0.1, 0.5, 1.0]))
 def test_any_values_and_tables_may_be_missing(seed, share):
     random, frames = np.random.default_rng(seed), WHOLE
@@ -383,7 +383,7 @@ def test_any_values_and_tables_may_be_missing(seed, share):
         for at in random.choice(len(plates), 3):
             plates[at].draw()
     texts = [said(frames), *methods(release), *(str(vars(e) | {"draw": ""}) for e in exhibits)]
-    assert not re.search(r"None(?! of)|\bnan\b", "\n".join(texts))
+    assert not (wrong := re.findall(r".{0,80}(?:None(?! of)|\bnan\b).{0,20}", "\n".join(texts))), wrong
 
 
 def test_the_methods_come_from_the_study():

@@ -117,7 +117,9 @@ class Atlas:
         reach = max(abs(value - mean) for value in known.values()) or 1
         colours = SIGNED.from_list("pale", 1 - strength * (1 - SIGNED(np.linspace(0, 1, 255))))
         scale = ScalarMappable(CenteredNorm(mean, reach), colours)
-        self.paint(axes, {region: colours(float(scale.norm(value))) for region, value in known.items()})
+        self.paint(
+            axes, {region: colours(0.5 + (value - mean) / reach / 2) for region, value in known.items()}
+        )
         return scale
 
     def join(self, axes: Axes, pairs: Sequence[tuple[str, str]], colour: str) -> None:

@@ -1,5 +1,6 @@
 """What a view gives the page, and how its numbers are written."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 HIDDEN = "hidden"
+MOST_DECIMALS = 6
 MINUS = "\N{MINUS SIGN}"
 
 
@@ -57,9 +59,9 @@ def written(value: float | None, form: str = ",.0f") -> str:
 
 
 def signed(value: float | None, digits: int = 3) -> str:
-    """Never a rounded 0 for what is not: the side of 0 is the point."""
-    is_tiny = value and abs(value) < 10**-digits
-    return written(value, "+.1g" if is_tiny else f"+.{digits}f")
+    """A small value gets more digits, since the side of 0 is the point."""
+    first_digit = min(MOST_DECIMALS, -math.floor(math.log10(abs(value)))) if value else 0
+    return written(value, f"+.{max(digits, first_digit)}f")
 
 
 def counted(count: int, noun: str) -> str:

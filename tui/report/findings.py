@@ -116,6 +116,8 @@ def _shown(release: Release) -> dict[str, pl.DataFrame]:
     for name, column in NEVER_RELEASED.items():
         if name in frames and column.meta.output_name() not in frames[name]:
             frames[name] = frames[name].with_columns(column)
+    if "region_correlations" in frames and not tables.rows("regions"):  # which names the regional outcome
+        frames["region_correlations"] = frames["region_correlations"].drop_nulls("network")
     if "outcomes" in frames:
         # Without the stages, a sentence can still say how many are analysed.
         last = frames["outcomes"].select("outcome", stage=pl.lit("analysed"), persons="persons")

@@ -118,7 +118,7 @@ def page(contents: Contents) -> bytes:
         points = SubElement(section("Views that this release cannot support"), "ul")
         for gap in contents.gaps:
             _add(SubElement(points, "li"), "strong", f"{gap.title}.").tail = f" {gap.reason}"
-    return b"<!DOCTYPE html>\n" + tostring(html, "utf-8", method="html") + b"\n"
+    return f"<!DOCTYPE html>\n{tostring(html, 'unicode', method='html')}\n".encode()
 
 
 def _add(parent: Element, tag: str, text: str, **attributes: str) -> Element:

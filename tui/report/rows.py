@@ -8,6 +8,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -50,6 +51,8 @@ class Marks:
     dots: Sequence[tuple[float, Mark]]
     span: tuple[float, float] | None = None
     """A rule in the colour of the last dot."""
+    is_bar: bool = False
+    """Whether the span only leads the eye to the dot. It must not look like an interval."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,8 @@ def dot(
     return Marks([(value, mark)], None if low is None or high is None else (low, high))
 
 
-def stem(value: float | None, mark: Mark = PLAIN, absent: str = HIDDEN) -> Marks | str:
-    return dot(value, 0, value, mark, absent)
+def stem(value: float | None, mark: Mark = PLAIN, absent: str = HIDDEN, start: float = 0) -> Marks | str:
+    return absent if value is None else Marks([(value, mark)], (start, value), is_bar=True)
 
 
 def row_chart(kind: str, title: str, caption: str, columns: Columns, lines: Sequence[Line]) -> Exhibits:
@@ -229,19 +232,20 @@ def _draw_track(axes: Axes, track: Track, cells: Sequence[tuple[float, Marks | s
         axes.axvline(track.reference, color=INK, linewidth=0.6)
 
     dots: dict[Mark, list[tuple[float, float]]] = defaultdict(list)
-    spans, colours = [], []
+    spans, colours, weights = [], [], []
     for y, cell in cells:
         if isinstance(cell, Marks):
             for x, mark in cell.dots:
                 dots[mark].append((x, y))
             if cell.span:
                 spans.append([(x, y) for x in cell.span])
-                colours.append(cell.dots[-1][1].colour)
+                colours.append(to_rgba(cell.dots[-1][1].colour, 0.3 if cell.is_bar else 1))
+                weights.append(4 if cell.is_bar else 1)
         elif cell:
             # At the edge and on a ground of its own, where nobody takes it for a value.
             ground = {"facecolor": RULE, "linewidth": 0, "pad": 0.8}
             note = fitted(cell, room, lines=1)
             axes.text(low, y, note, va="center", style="italic", color=INK, bbox=ground)
-    axes.add_collection(LineCollection(spans, colors=colours, linewidths=1.0, zorder=2.5), autolim=False)
+    axes.add_collection(LineCollection(spans, colors=colours, linewidths=weights, zorder=2.5), autolim=False)
     for mark in sorted(dots, key=lambda mark: -mark.size):
         axes.add_line(mark.at([x for x, _ in dots[mark]], [y for _, y in dots[mark]]))

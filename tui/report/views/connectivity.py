@@ -48,7 +48,7 @@ def heaviest_pairs(tables: Tables) -> Exhibits:
         weighting, networks = part["weighting"][0], [pairs for _, pairs in groups(part, "network")]
         tops = [
             f"In {top['network']} the heaviest shown joins"
-            f" {' and '.join(names.get(top[end], top[end]) for end in ('source', 'target'))}."
+            f" {' and '.join(names.get(top[end]) or top[end] for end in ('source', 'target'))}."
             for top, *_ in networks
         ]
         yield Plate(

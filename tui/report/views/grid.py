@@ -106,7 +106,7 @@ def _draw_check(observed: pl.DataFrame, draws: Sequence[pl.DataFrame], axis: str
         simulated = [draw.select("score", column).to_numpy() for draw in draws]
         axes.add_collection(LineCollection(simulated, colors=SKY, linewidths=0.3, alpha=0.5))
         (heavy,) = axes.plot(observed["score"], observed[column], color=INK, linewidth=1.4, label="observed")
-        axes.set(xlabel=axis, ylabel=label)
+        axes.set(xlabel=axis, ylabel=label, ylim=(0, None))
         name_panel(axes, number, "", 1)
     add_legend(figure, [heavy, Line2D([], [], color=SKY, linewidth=0.6, label="simulated")])
     return figure

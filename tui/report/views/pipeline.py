@@ -43,7 +43,8 @@ def pipeline(tables: Tables) -> Exhibits:
 
 def _draw(rows: Sequence[Row]) -> Figure:
     figure = Figure(figsize=(DOUBLE, 2.9), layout="constrained")
-    above, below = figure.subfigures(2, 1, height_ratios=(1, 1.9))
+    grid = figure.add_gridspec(2, 1, height_ratios=(1, 1.9))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _draw_steps(above.add_subplot())
     vectors, products, utilities = below.subplots(1, 3)
     dimensions, first, second, product, utility = (

@@ -5,7 +5,7 @@ from sessions.findings.checks import rung_name
 from sessions.stages.prediction import BEST
 from sessions.tables import Tables
 from tui.report.exhibits import HIDDEN, Exhibits, written
-from tui.report.rows import Line, Marks, Track, dot, row_chart
+from tui.report.rows import Line, Marks, Track, dot, row_chart, stem
 from tui.report.style import MUTED, Mark
 from tui.report.views.words import (
     DIFFERENCE,
@@ -24,7 +24,7 @@ SUBSETS = {"all": "All models", "best_subset": "Best subset"}
 BEST_SUBSET = "The best subset is XGBoost, on DeepWalk of width 32 with 100 walks of 20."
 DESIGNS = {
     "alone": "Each layer alone: its gain over chance",
-    "left out": "Each layer left out: how much better all layers score",
+    "left out": "Each layer left out: what it adds to all the others",
     "set": "Sets of layers: their gain over chance",
 }
 UNCREDITED = VERDICTS | {
@@ -134,7 +134,7 @@ def ladder(tables: Tables, outcome: str) -> Exhibits:
                 Line(
                     "+ " * bool(number) + rung_name(row, about).removeprefix("the "),
                     [
-                        dot(row["score"], CHANCE[metric], row["score"], Mark(colour=MUTED, shape="s")),
+                        stem(row["score"], Mark(colour=MUTED, shape="s"), start=CHANCE[metric]),
                         written(row["score"], ".3f"),
                         *verdict_cells(row, "gain", VERDICTS if row["credited"] else UNCREDITED),
                     ],
@@ -157,7 +157,7 @@ def layer_ranking(tables: Tables, outcome: str) -> Exhibits:
             [Track(f"Difference in held-out {METRICS[metric]}"), *DIFFERENCE, "Score"],
             [
                 Line(
-                    "without " * (row["design"] == "left out") + row["layers"],
+                    row["layers"],
                     [*verdict_cells(row), written(row["score"], ".3f")],
                     DESIGNS[row["design"]],
                 )

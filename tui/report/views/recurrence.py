@@ -62,7 +62,7 @@ def _stability_cells(row: Row, unit: float) -> list[Marks | str]:
         for value, own in ((row["threshold"], THRESHOLD), (row["size"], mark))
         if value is not None
     ]
-    return [dot(mean, lowest, highest, mark), signed(mean), Marks(sizes), "yes" if row["stable"] else "no"]
+    return [dot(mean, lowest, highest, mark), signed(mean, 2), Marks(sizes), "yes" if row["stable"] else "no"]
 
 
 def dimensions(tables: Tables, outcome: str) -> Exhibits:
@@ -118,4 +118,4 @@ def sensitivity(tables: Tables, outcome: str) -> Exhibits:
 def _both(means: Sequence[float | None]) -> list[Marks | str]:
     scaled = [mean and mean * PER_MILLE for mean in means]
     dots = [(mean, mark) for mean, mark in zip(scaled, RERUNS, strict=True) if mean is not None]
-    return [Marks(dots) if dots else HIDDEN, *map(signed, scaled)]
+    return [Marks(dots) if dots else HIDDEN, *(signed(mean, 2) for mean in scaled)]

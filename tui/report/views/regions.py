@@ -1,6 +1,7 @@
 """Utility on the map: region strength, what it correlates with, and the extreme pairs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -85,7 +86,7 @@ def _correlations(title: str, target: str, meaning: str, rows: Sequence[Row]) ->
     for row in sorted(rows, key=lambda row: 2 if row["r"] is None else -row["r"]):
         marks = stem(row["r"], WHOLE if controls else PLAIN, absence(row))
         if isinstance(marks, Marks) and row["partial_r"] is not None:
-            marks = Marks([(row["partial_r"], PARTIAL), *marks.dots], marks.span)
+            marks = replace(marks, dots=[(row["partial_r"], PARTIAL), *marks.dots])
         numbers = ["" if row[key] is None else signed(row[key], 2) for key in ("r", "partial_r")]
         lines.append(Line(row["variable"], [marks, *numbers[: 1 + bool(controls)], written(row["regions"])]))
     yield from row_chart(

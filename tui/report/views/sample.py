@@ -16,7 +16,7 @@ MOST_VARIABLES = 60
 def by_layer(rows: list[Row]) -> list[tuple[str, str, Row]]:
     """Return each relation's group and label. Those that are a layer of their own come last, together."""
     layers = list(dict.fromkeys(row["layer"] for row in rows))
-    named = [(*relation_labels(row), row) for row in rows]
+    named = [(layer, label, row) for row in rows for layer, label in [relation_labels(row)]]
     named.sort(key=lambda entry: layers.index(entry[0]) if entry[0] else len(layers))
     others = "Layers of one relation type" * any(layer for layer, *_ in named)
     return [(layer or others, label, row) for layer, label, row in named]

@@ -6,12 +6,13 @@ import polars as pl
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from sessions.findings.orientation import MODEL
 from sessions.tables import Row, Tables
 from tui.report.exhibits import HIDDEN, Exhibits, written
 from tui.report.rows import Line, Marks, Track, row_chart
 from tui.report.style import MUTED, Mark
 from tui.report.views.words import feature_set_order, level_name, model_name
-from tui.views.explanation import MODEL, TOP
+from tui.views.explanation import TOP
 from tui.views.view import groups
 
 STEPS = ("lowest predictor value", "low", "middle", "high", "highest")
@@ -19,7 +20,7 @@ SHADES = [
     Mark(name, to_hex(colormaps["viridis_r"](0.06 + 0.94 * step / (len(STEPS) - 1))), size=2.6 + 0.8 * step)
     for step, name in enumerate(STEPS)
 ]
-UNSHADED = Mark("its value is hidden", MUTED, "x", size=3)
+UNSHADED = Mark("predictor value hidden", MUTED, "x", size=2.5)
 
 
 def importance(tables: Tables, outcome: str) -> Exhibits:

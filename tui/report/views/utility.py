@@ -30,7 +30,7 @@ def _cells(
     mean, reach = factor * row["mean"], None if row["sd"] is None else 2 * factor * row["sd"]
     dots = [*((factor * tenth, TENTH) for tenth in tenths), (mean, SPREAD)]
     spread = Marks(dots, None if reach is None else (mean - reach, mean + reach))
-    return [stem(mean, mark), signed(mean), spread, written(row[count])]
+    return [stem(mean, mark), signed(mean, 2), spread, written(row[count])]
 
 
 def _columns(measure: str, count: str) -> list[Track | str]:
