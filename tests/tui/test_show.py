@@ -1,5 +1,7 @@
 import io
 import json
+import re
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from town import edit, edit_table, in_new_process
 
 import tiescope
 from tui import progress
+from tui.app.panes import PANES
 from tui.draw.charts import Page
 from tui.draw.look import ASCII, UNICODE
 from tui.draw.tracks import Scale, axis, bar, box, dots, histogram, interval
@@ -110,3 +113,12 @@ def test_quick_commands_load_no_heavy_library(finished, arguments, unwanted):
     assert ended.status == 0
     assert "typer" in loaded
     assert not loaded & unwanted
+
+
+def test_each_published_figure_is_where_the_manual_says():
+    page = (Path(__file__).parents[2] / "docs" / "figures.md").read_text(encoding="utf-8")
+    listed = re.findall(r"\| `(\w+)` \| (\d) \| (.+) \|", page)
+    assert len(listed) == 23
+    for table, pane, title in listed:
+        assert {view.title: view.table for view in PANES[int(pane) - 1].views}[title] == table
+        assert table in VIEWS
