@@ -30,13 +30,16 @@ def report(
 ) -> None:
     """Draw the figures of an export, and a page with its findings."""
     from tui.progress import showing
+    from tui.report.exhibits import counted
     from tui.report.writing import write_report
 
     with showing("draw the report") as progress:
         page, composed = write_report(
             export, out, [form.value for form in Format if form in (formats or Format)], progress
         )
-    print(f"Wrote {page}, with {composed.figures:,} figures and {composed.tables:,} tables.")
+    print(
+        f"Wrote {page}, with {counted(composed.figures, 'figure')} and {counted(composed.tables, 'table')}."
+    )
     if composed.lacks_letters:
         print(
             "Take care: the font of the PDF and PNG files lacks some letters of your labels, and shows a box"

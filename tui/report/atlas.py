@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -22,12 +22,13 @@ from matplotlib.typing import ColorType
 from engine.arrays import Floats
 from sessions.tables import Tables
 from tui.report.heat import SIGNED
-from tui.report.style import DOUBLE, HATCH, INK, MUTED, POINT, SINGLE, fitted, panels, tick
+from tui.report.style import DOUBLE, HATCH, INK, MUTED, SINGLE, fitted, panels, tick
 
 Point = tuple[float, float]
 NO_MAP = 'The release has neither outlines ("region_shapes") nor centroids ("regions") to draw a map with.'
 BORDER = "#9A9A9A"
 TALLEST_MAP, TALLEST_FIGURE, TITLE_ROOM = 3.9, 8.4, 0.3
+FEW_LINES = 100
 MOST_POINTS = 100_000
 """Finer outlines become a picture inside the figure, which keeps its file small."""
 
@@ -83,17 +84,24 @@ class Atlas:
         figure, maps = panels(count, width, across, max(height, 1.2) + TITLE_ROOM + extra)
         return figure, maps, width / across
 
-    def letter_size(self, room: float) -> float:
-        """Return the size in points of a letter that fits in a usual region."""
-        usual = np.median([np.ptp(outline.vertices, axis=0).min() for outline in self.outlines.values()])
-        return float(np.clip(0.55 * usual / np.ptp(self._points, axis=0).max() * room / POINT, 2.5, 6))
+    def with_room(self, regions: Iterable[str], gap: float, room: float) -> list[str]:
+        """Return regions, the larger first, whose centres lie `gap` apart on a map that is `room` across."""
+        sizes = {
+            r: np.ptp(np.asarray(self.outlines[r].vertices), axis=0).prod()
+            for r in regions
+            if r in self.outlines
+        }
+        reach, kept = gap / room * np.ptp(self._points, axis=0).max(), list[str]()
+        for region in sorted(sizes, key=lambda region: -sizes[region]):
+            if all(math.dist(self.centres[region], self.centres[other]) >= reach for other in kept):
+                kept.append(region)
+        return kept
 
     def paint(self, axes: Axes, fills: Mapping[str, ColorType]) -> None:
         """Draw the regions; one without a fill is hatched."""
-        low, high = self._points.min(axis=0), self._points.max(axis=0)
-        margin = 0.01 * (high - low).max()
-        axes.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
-        axes.set_aspect("equal", anchor="N")
+        axes.update_datalim([self._points.min(axis=0), self._points.max(axis=0)])
+        axes.margins(0.01)
+        axes.set_aspect("equal", adjustable="datalim")  # were the box to shrink, the layout would clip titles
         axes.set_axis_off()
         filled = [region for region in self.outlines if region in fills]
         for regions, colours, hatch in (
@@ -126,8 +134,8 @@ class Atlas:
         """Draw a line for each pair, the first ones thickest, and a ring for a region paired with itself."""
         placed = [(self.centres[a], self.centres[b]) for a, b in pairs if {a, b} <= self.centres.keys()]
         apart = [pair for pair in placed if pair[0] != pair[1]]
-        widths = np.linspace(0.9, 0.25, len(apart)).tolist()
-        lines = LineCollection(apart, colors=colour, linewidths=widths, alpha=0.7, capstyle="round")
+        widths = (np.linspace(1, 0.3, len(apart)) * (0.9 if len(apart) <= FEW_LINES else 0.45)).tolist()
+        lines = LineCollection(apart, colors=colour, linewidths=widths, alpha=0.6, capstyle="round")
         axes.add_collection(lines, autolim=False)
         alone = np.array([start for start, end in placed if start == end]).reshape(-1, 2)
         axes.plot(*alone.T, "o", markersize=3.5, markerfacecolor="none", markeredgewidth=0.6, color=colour)

@@ -64,6 +64,11 @@ def signed(value: float | None, digits: int = 3) -> str:
     return written(value, f"+.{max(digits, first_digit)}f")
 
 
+def sentences(*parts: object) -> str:
+    """Join the parts that are not empty or false, so that one can be written as `condition and text`."""
+    return " ".join(str(part) for part in parts if part)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

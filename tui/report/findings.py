@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from sessions.exports.release import HIDDEN_LABEL
 from sessions.findings.summary import findings
 from sessions.reruns import SECOND_BEST, base_outcome
 from sessions.stages.comparison import CHANCE
@@ -116,6 +117,10 @@ def _shown(release: Release) -> dict[str, pl.DataFrame]:
     for name, column in NEVER_RELEASED.items():
         if name in frames and column.meta.output_name() not in frames[name]:
             frames[name] = frames[name].with_columns(column)
+    if "region_networks" in frames:
+        frames["region_networks"] = frames["region_networks"].with_columns(
+            pl.col("layers").fill_null(HIDDEN_LABEL)
+        )
     if "region_correlations" in frames and not tables.rows("regions"):  # which names the regional outcome
         frames["region_correlations"] = frames["region_correlations"].drop_nulls("network")
     if "outcomes" in frames:

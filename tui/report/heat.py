@@ -9,12 +9,24 @@ from matplotlib.figure import Figure
 
 from tui.draw.look import DIVERGING
 from tui.report.exhibits import written
-from tui.report.style import DOUBLE, HATCH, INK, MUTED, POINT, TYPE, WIDTHS, fitted, height_of, measure
+from tui.report.style import (
+    DOUBLE,
+    HATCH,
+    INK,
+    MUTED,
+    POINT,
+    SMALLEST_TYPE,
+    TYPE,
+    WIDTHS,
+    fitted,
+    height_of,
+    measure,
+)
 
 SIGNED = LinearSegmentedColormap.from_list("signed", [*DIVERGING[:2], "#F2F2F2", *DIVERGING[3:]])
 WIDEST_LABEL, WIDEST_CELL, ROOMY_CELL, TALLEST_CELL = 1.5, 0.7, 0.3, 0.24
 MARGIN, SCALE_ROOM, SCALE_WIDTH = 0.08, 0.55, 2.0
-SMALLEST_TYPE, DARK = 5, 0.8
+DARK = 0.8
 
 Cells = Mapping[tuple[str, str], float | None]
 """By row and column. None is hatched; a cell that is not there stays empty."""

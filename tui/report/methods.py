@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sessions.findings.phrases import METRICS, named
 from sessions.stages.prediction import BEST
 from sessions.tables import Row, Tables
+from tui.report.exhibits import sentences
 from tui.report.release import Release
 
 ESTIMATORS = {"knn": "k nearest neighbours", "xgb": "gradient-boosted trees (XGBoost)"}
@@ -41,11 +42,19 @@ TRAINING = {
 def preface(release: Release) -> str:
     rules = release.setting("export", "rules")
     checked = f'tables that pass the configured rules of "{rules}"' if rules else "released tables"
-    return (
-        f"Everything here is drawn from {checked}, and from nothing else. Where the release gives no value,"
-        " the"
-        ' report says "hidden": the rules withheld it, or it is undefined. It never stands for 0.'
+    return sentences(
+        f"Everything here is drawn from {checked}, and from nothing else.",
+        'A value that the release does not give reads "hidden": the rules withheld it, or it is undefined.',
+        "It never stands for 0.",
+        _rounding(release),
+        "regions" in release.tables.names
+        and "Results on regions rest on the released pairs, so they can differ from the study's own.",
     )
+
+
+def _rounding(release: Release) -> str:
+    step = int(release.setting("export", "round_to") or 1)
+    return f"Counts are rounded to the nearest {step}." if step > 1 else ""
 
 
 def methods(release: Release) -> list[str]:
@@ -57,7 +66,7 @@ def methods(release: Release) -> list[str]:
         _regions(release),
         _release(release),
     )
-    return [text for sentences in paragraphs if (text := " ".join(sentences))]
+    return [text for parts in paragraphs if (text := sentences(*parts))]
 
 
 def _all(names: Iterable[object], last: str = "and") -> str:
@@ -208,11 +217,10 @@ def _regions(release: Release) -> Iterator[str]:
         )
     if any(name in tables.names for name in ("connectivity", "heaviest_pairs", "similarity", "communities")):
         bins = _values(tables.rows("decay_bins"), "bin")
-        count = release.setting("connectivity", "bins") or (len(bins) if bins else "")
         yield (
             "We weighed each pair of regions by its number of ties (Count), by that number over the product"
             " of the two populations (SCI), and by SCI over its mean among the pairs in the same one of"
-            f" {f'{count} ' * bool(count)}equal-count bins of distance (DSCI)."
+            f" {f'{len(bins)} ' if bins else ''}equal-count bins of distance (DSCI)."
         )
     if tables.rows("similarity"):
         yield "Networks were compared by Pearson's r of their log weights, on the pairs with ties in both."
@@ -235,4 +243,7 @@ def _release(release: Release) -> Iterator[str]:
     version, seed = release.setting("versions", "tiescope"), release.setting("study", "seed")
     yield f"The analysis ran in tiescope{f' {version}' * bool(version)}{f', with seed {seed}' * bool(seed)}."
     if rules := release.setting("export", "rules"):
-        yield f'Cells that did not pass the disclosure rules "{rules}" are hidden.'
+        fewest = release.setting("export", "min_persons")
+        such_as = f", such as those on fewer than {fewest} persons," if fewest else ""
+        yield f'Cells that did not pass the disclosure rules "{rules}"{such_as} are hidden.'
+    yield _rounding(release)

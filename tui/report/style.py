@@ -21,7 +21,7 @@ from tui.report.exhibits import written
 MM, POINT = 1 / 25.4, 1 / 72
 SINGLE, ONE_AND_A_HALF, DOUBLE = WIDTHS = (89 * MM, 136 * MM, 183 * MM)
 """Journal columns. Like all lengths here, they are in inches."""
-TYPE = 7
+TYPE, SMALLEST_TYPE = 7, 5
 """In points."""
 LEADING = 1.2 * TYPE * POINT
 DPI = 300
@@ -156,14 +156,12 @@ def log_axes(axes: Axes) -> None:
     """Call it once the limits are set. matplotlib's own labels for powers need mathematics in text."""
 
     def power(value: float, _: object) -> str:
-        if 0.001 <= value < 100_000:
-            return tick(value)
         factor, exponent = f"{value:.0e}".split("e")
         times = "" if factor == "1" else f"{factor}\N{MULTIPLICATION SIGN}"
         return f"{times}10{str(int(exponent)).translate(SUPERSCRIPTS)}"
 
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
         axis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5), numticks=7))
-        axis.set_major_formatter(FuncFormatter(power))
+        axis.set_major_formatter(FuncFormatter(tick if low > 0.001 and high < 10_000 else power))
         axis.set_minor_formatter(NullFormatter())
     axes.minorticks_off()

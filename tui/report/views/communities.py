@@ -18,15 +18,15 @@ from sessions.stages.connectivity import WEIGHTINGS
 from sessions.tables import Row, Tables
 from tui.draw.look import CATEGORIES
 from tui.report.atlas import NO_MAP, Atlas
-from tui.report.exhibits import Exhibits, Gap, Listing, Plate, counted, written
+from tui.report.exhibits import Exhibits, Gap, Listing, Plate, counted, sentences, written
 from tui.report.heat import heat_map
-from tui.report.style import INK, MUTED, add_legend, fitted, name_panel
+from tui.report.style import INK, MUTED, POINT, SMALLEST_TYPE, TYPE, add_legend, fitted, name_panel
 from tui.report.views.connectivity import MEANINGS
 from tui.views.communities import letter, lettering, matched
 
 AMI = "Adjusted mutual information (AMI) is 1 for the same partition, and 0 for no more alike than by chance."
 PALENESS = 0.4
-MOST_CORNERS = 4
+MOST_CORNERS, FEW_REGIONS = 4, 100
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def communities(tables: Tables) -> Exhibits:
         ]
         if not partitions:
             continue
-        borders = f" Heavy lines are the borders of {parent_column}." if atlas.parent_borders else ""
+        borders = f"Heavy lines are the borders of {parent_column}." if atlas.parent_borders else ""
         if len(set(parents.values())) > 1 and (not borders or len(partitions) % 2 == 0):
             partitions.append(Partition(str(parent_column), matched(parents, partitions[0].numbers)))
         likeness = tables.rows("ami", weighting=weighting)
@@ -64,10 +64,14 @@ def communities(tables: Tables) -> Exhibits:
         yield Plate(
             f"communities-{weighting}",
             f"Communities of regions by {named}",
-            "Regions with the same letter and colour are one community; letters are matched between the maps"
-            " by overlap. A small letter marks a region on which the runs agreed less than"
-            f" {UNSURE_BELOW:.0%}.{borders} {MEANINGS[weighting]}"
-            + (f" The last panel compares the partitions. {AMI}" * bool(likeness)),
+            sentences(
+                "Regions with the same letter are one community; letters are matched between the maps by"
+                " overlap, and left out where there is no room. A lower-case letter marks a region on which"
+                f" the runs agreed less than {UNSURE_BELOW:.0%}.",
+                borders,
+                MEANINGS[weighting],
+                likeness and f"The last panel compares the partitions. {AMI}",
+            ),
             "A map for each partition. " + " ".join(f"{p.name} has {p.size}." for p in partitions),
             partial(_draw, atlas, partitions, likeness),
         )
@@ -82,7 +86,7 @@ def _draw(atlas: Atlas, partitions: Sequence[Partition], likeness: Sequence[Row]
     for number, (axes, partition) in enumerate(zip(maps, partitions, strict=False)):
         atlas.paint(axes, {region: _fill(group) for region, group in partition.numbers.items()})
         atlas.draw_parents(axes)
-        _write_letters(axes, atlas, partition, atlas.letter_size(room))
+        _write_letters(axes, atlas, partition, room)
         title = f"{partition.name}, {partition.size}"
         name_panel(axes, number if len(maps) > 1 else None, title, room - 0.3)
     if likeness:
@@ -100,16 +104,14 @@ def _fill(group: int) -> tuple[float, float, float]:
     return red, green, blue
 
 
-def _write_letters(axes: Axes, atlas: Atlas, partition: Partition, size: float) -> None:
+def _write_letters(axes: Axes, atlas: Atlas, partition: Partition, room: float) -> None:
     """The letters are markers: hundreds of texts on each map would take seconds to draw."""
-    places = defaultdict(list)
-    for region, group in partition.numbers.items():
-        if region in atlas.centres:
-            places[letter(group).lower() if region in partition.unsure else letter(group)].append(
-                atlas.centres[region]
-            )
+    size, places = TYPE if len(atlas.centres) <= FEW_REGIONS else SMALLEST_TYPE, defaultdict(list)
+    for region in atlas.with_room(partition.numbers, 1.15 * size * POINT, room):
+        text = letter(partition.numbers[region])
+        places[text.lower() if region in partition.unsure else text].append(atlas.centres[region])
     for text, points in places.items():
-        glyph = TextPath((0, 0), text, size=size / 0.73)  # capitals are 0.73 of the type's size
+        glyph = TextPath((0, 0), text, size=size)
         box = glyph.get_extents()
         marker = glyph.transformed(Affine2D().translate(-(box.x0 + box.x1) / 2, -(box.y0 + box.y1) / 2))
         reach = 2 * np.abs(marker.vertices).max()
@@ -124,8 +126,8 @@ def _draw_likeness(axes: Axes, likeness: Sequence[Row], room: float) -> None:
     corners = {
         name: np.array([math.cos(turn), math.sin(turn)]) for name, turn in zip(names, turns, strict=True)
     }
-    axes.set(xlim=(-1.7, 1.7), ylim=(-1.3, 1.5))
-    axes.set_aspect("equal", anchor="N")
+    axes.update_datalim([(-1.4, -1), (1.4, 1.2)])
+    axes.set_aspect("equal", adjustable="datalim")
     axes.set_axis_off()
     for row in likeness:
         start, end = corners[row["a"]], corners[row["b"]]
@@ -151,8 +153,10 @@ def likeness(tables: Tables) -> Exhibits:
         yield Plate(
             "partitions",
             "How alike all the partitions are",
-            f"Each cell compares two partitions of the regions. {AMI}"
-            + " Hatched cells have no value in the release." * (len(known) < len(cells)),
+            sentences(
+                f"Each cell compares two partitions of the regions. {AMI}",
+                len(known) < len(cells) and "Hatched cells have no value.",
+            ),
             f"A triangular matrix of AMI. The highest shown, {known[most]:.2f}, is for {' and '.join(most)}.",
             partial(heat_map, cells, rows, columns, "Adjusted mutual information"),
         )

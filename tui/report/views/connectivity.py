@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -14,11 +15,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator
 from sessions.stages.connectivity import HEAVIEST, WEIGHTINGS
 from sessions.tables import Row, Tables
 from tui.report.atlas import NO_MAP, Atlas
-from tui.report.exhibits import Exhibits, Gap, Plate, absence, counted, written
+from tui.report.exhibits import HIDDEN, Exhibits, Gap, Plate, absence, counted, written
 from tui.report.heat import heat_map
 from tui.report.rows import Line, Track, row_chart, stem
 from tui.report.style import (
+    BLUE,
     DOUBLE,
+    INK,
     PAPER,
     SINGLE,
     add_legend,
@@ -65,8 +68,8 @@ def _draw_heaviest(atlas: Atlas, networks: Sequence[Sequence[Row]]) -> Figure:
     figure, maps, room = atlas.sheet(len(networks))
     for number, (axes, pairs) in enumerate(zip(maps, networks, strict=True)):
         atlas.paint(axes, dict.fromkeys(atlas.outlines, PAPER))
-        atlas.join(axes, [(pair["source"], pair["target"]) for pair in pairs], series("", number).colour)
-        title = f"{pairs[0]['network']}, {counted(len(pairs), 'pair')}"
+        atlas.join(axes, [(pair["source"], pair["target"]) for pair in pairs], BLUE)
+        title = f"{pairs[0]['network']} by {WEIGHTINGS[pairs[0]['weighting']]}, {counted(len(pairs), 'pair')}"
         name_panel(axes, number if len(maps) > 1 else None, title, room - 0.3)
     return figure
 
@@ -116,12 +119,13 @@ def _draw_scatter(grids: dict[str, list[Row]]) -> Figure:
 def similarity(tables: Tables) -> Exhibits:
     for first, members in groups(tables.about("similarity"), "a", "b"):
         title = f"The similarity of {first['a']} and {first['b']}, by layer and weighting"
-        cells = {(row["layer"], WEIGHTINGS[row["weighting"]]): row["r"] for row in members}
+        layers, weightings = list(dict.fromkeys(row["layer"] for row in members)), list(WEIGHTINGS.values())
+        cells = dict.fromkeys(product(layers, weightings))  # a hidden cell may have no row
+        cells |= {(row["layer"], WEIGHTINGS[row["weighting"]]): row["r"] for row in members}
         reasons = "; ".join(dict.fromkeys(absence(row) for row in members if row["r"] is None))
         if all(r is None for r in cells.values()):
             yield Gap(title, f"None of its values is in the release: {reasons}.")
             continue
-        layers, weightings = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
         told = [
             f"{layer} by {name} {written(r, '.2f')}" for (layer, name), r in cells.items() if r is not None
         ]
@@ -131,7 +135,7 @@ def similarity(tables: Tables) -> Exhibits:
             "Pearson's r between the logarithms of the two networks' weights, on the pairs of regions with"
             " ties in both. A network that lacks a layer takes part with all its ties. "
             + " ".join(MEANINGS.values())
-            + (f" Hatched cells have no value ({reasons})." if reasons else ""),
+            + (f" Hatched cells have no value ({reasons or HIDDEN})." if None in cells.values() else ""),
             f"A matrix of correlations: {', '.join(told)}.",
             partial(heat_map, cells, layers, weightings, "Pearson's r of the log weights"),
         )
@@ -205,7 +209,7 @@ def _draw_decay(networks: dict[str, tuple[list[tuple[float, float]], float | Non
             middle_km, middle_sci = (math.exp(fmean(map(math.log, values))) for values in (km, sci))
             ends = np.array([min(km), max(km)])
             slope = middle_sci * (ends / middle_km) ** exponent
-            axes.add_line(Line2D(ends, slope, color=mark.colour, linestyle="--", linewidth=0.8))
+            axes.add_line(Line2D(ends, slope, color=INK, linestyle="--", linewidth=0.6, zorder=4))
     axes.autoscale_view()
     log_axes(axes)
     add_legend(figure, handles)

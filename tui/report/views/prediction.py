@@ -4,7 +4,7 @@ from engine.prediction.target import CHANCE
 from sessions.findings.checks import rung_name
 from sessions.stages.prediction import BEST
 from sessions.tables import Tables
-from tui.report.exhibits import HIDDEN, Exhibits, written
+from tui.report.exhibits import HIDDEN, Exhibits, counted, sentences, written
 from tui.report.rows import Line, Marks, Track, dot, row_chart, stem
 from tui.report.style import MUTED, Mark
 from tui.report.views.words import (
@@ -31,6 +31,10 @@ UNCREDITED = VERDICTS | {
     "better": Mark("better, but not above chance and all earlier rungs", MUTED, "^", filled=False)
 }
 BY_INNER_SCORE = "In each outer fold, each side takes its model with the best inner score."
+GRID = (
+    "A row holds the models that differ only in their embedding. Its best was picked on these same folds, so"
+    " that score is somewhat too high."
+)
 ONE_MODEL = Mark("a model's mean over the outer folds", shape="|", size=6)
 ONE_FOLD = Mark("one outer fold", MUTED, filled=False, size=2.5)
 
@@ -73,7 +77,11 @@ def all_models(tables: Tables, outcome: str) -> Exhibits:
     for first, models in kinds:
         means = [model["score"] for model in models if model["score"] is not None]
         model = {key: first[key] for key in ("outcome", "feature_set", "dine", "estimator")}
-        folds = [] if is_grid else [row["score"] for row in tables.rows("scores", **model)]
+        folds = (
+            []
+            if is_grid
+            else [row["score"] for row in tables.rows("scores", **model) if row["fold"] is not None]
+        )
         dots = [
             *((score, ONE_FOLD) for score in folds if score is not None),
             *((m, ONE_MODEL) for m in means),
@@ -85,11 +93,11 @@ def all_models(tables: Tables, outcome: str) -> Exhibits:
     yield from row_chart(
         "models",
         f"The score of every model for {outcome}",
-        "A stroke is one model's mean score on held-out persons; the upright line is chance."
-        + " A line holds the models that differ only in their embedding. Its best was picked on these same"
-        " folds, so that score is somewhat too high."
-        * is_grid
-        + f" The scores of {hidden:,} models are hidden." * bool(hidden),
+        sentences(
+            "A stroke is one model's mean score on held-out persons; the upright line is chance.",
+            is_grid and GRID,
+            hidden and f"Hidden, and not drawn: {counted(hidden, 'model')}.",
+        ),
         [Track(score_axis(metric), CHANCE[metric]), *(["Best shown", "Models"] if is_grid else ["Mean"])],
         lines,
     )

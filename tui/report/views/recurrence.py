@@ -29,6 +29,8 @@ def stability(tables: Tables, outcome: str) -> Exhibits:
         if first["kind"] != RELATION
         for row in rows[:MOST_LEVELS]
     ]
+    is_cut = len(levels) + ties.height < patterns.height
+    cut = f" An attribute's first {MOST_LEVELS} levels are drawn." if is_cut else ""
     for rows, what, measure, unit, whole in (
         (ties.to_dicts(), "relation types", UTILITY, PER_MILLE, "ties"),
         (levels, "attributes", "person strength", 1, "persons"),
@@ -41,9 +43,7 @@ def stability(tables: Tables, outcome: str) -> Exhibits:
             f" over the seeds, with their range. {sign_meaning(tables, outcome)} On the right is the size of"
             " that mean, in standard deviations over the dimensions. A pattern is stable if all seeds agree"
             " in sign and its size passes the stroke, which the largest pattern of randomly drawn dimensions"
-            " passes one time in twenty."
-            + f" An attribute's first {MOST_LEVELS} levels are drawn."
-            * (whole == "persons" and len(rows) + ties.height < patterns.height),
+            " passes one time in twenty." + (cut if whole == "persons" else ""),
             [Track(f"Mean {measure}, less that of all {whole}"), "Mean", Track("Size (SD)"), "Stable"],
             [
                 Line(row["label"], _stability_cells(row, unit), "" if whole == "ties" else row["kind"])

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import polars as pl
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from sessions.findings.orientation import MODEL
+from sessions.reruns import base_outcome
 from sessions.tables import Row, Tables
 from tui.report.exhibits import HIDDEN, Exhibits, written
 from tui.report.rows import Line, Marks, Track, row_chart
@@ -26,33 +26,34 @@ UNSHADED = Mark("predictor value hidden", MUTED, "x", size=2.5)
 def importance(tables: Tables, outcome: str) -> Exhibits:
     models = list(groups(tables.about("importance", outcome=outcome), *MODEL))
     models.sort(key=lambda model: (feature_set_order(model[0]), bool(model[0]["dine"])))
-    lines, unranked, undrawn = [], 0, 0
+    lines = []
     for number, (first, features) in enumerate(models):
-        ranked = sorted((row for row in features if row["importance"]), key=lambda row: -row["importance"])[
-            :TOP
-        ]
-        unranked += sum(row["importance"] is None for row in features)
-        deciles = tables.about("shap_deciles", **{key: first[key] for key in MODEL})
+        used = sorted((row for row in features if row["importance"]), key=lambda row: -row["importance"])
+        model = {key: first[key] for key in MODEL}
         heading = f"{chr(ord('A') + number)}  {model_name(first)}"
-        for row in ranked:
-            tenths = deciles.filter(pl.col("feature") == row["feature"]).to_dicts() if deciles.height else []
-            undrawn += sum(tenth["mean_shap"] is None for tenth in tenths)
-            lines.append(Line(row["feature"], [_tenths(tenths), written(row["importance"], ".3f")], heading))
+        for row in used[:TOP]:
+            tenths = _tenths(tables.rows("shap_deciles", **model, feature=row["feature"]))
+            lines.append(Line(row["feature"], [tenths, written(row["importance"], ".3f")], heading))
+        if any(row["importance"] is None for row in features):
+            lines.append(Line("(predictors not ranked)", [HIDDEN, HIDDEN], heading))
     if not lines:
         return
     focus, estimator = models[0][0]["class"], level_name(models[0][0]["estimator"])
-    unit = f'log odds of "{focus}"' if focus else "in the units of the outcome"
+    is_number = tables.rows("outcomes", outcome=base_outcome(outcome), kind="number")
+    unit = (
+        f'log odds of "{focus}"'
+        if focus
+        else f"in the units of {base_outcome(outcome)}"
+        if is_number
+        else "on the model's scale"
+    )
     yield from row_chart(
         "shap",
         f"The top predictors of {outcome}, by SHAP importance",
         f"Each panel is one {estimator} model. For each predictor the persons are cut into equal groups, ten"
         " at most, by their SHAP value. A dot is a group's mean: how far the predictor moves its prediction."
         " A larger, darker dot is a group with a higher mean of the predictor itself. Importance is the mean"
-        " distance of the dots from 0. A dimension after DINE is not the one of that number before it."
-        + f" {undrawn:,} hidden groups are not drawn."
-        * bool(undrawn)
-        + f" The importance of {unranked:,} predictors is hidden, so they are not ranked, and may belong"
-        " among these." * bool(unranked),
+        " distance of the dots from 0. A dimension after DINE is not the one of that number before it.",
         [Track(f"Mean SHAP value ({unit})"), "Importance"],
         lines,
     )
