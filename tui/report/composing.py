@@ -71,6 +71,8 @@ def _save(plate: Plate, folder: Path, stem: str, formats: Sequence[str]) -> Draw
         # Laid out once, so that all formats agree and none pays for it again.
         figure.draw_without_rendering()
         figure.set_layout_engine(None)
+        for axes in figure.axes:
+            axes.autoscale_view()  # a map has widened its limits to fit a box that it no longer has
     saved = {}
     for form in dict.fromkeys(["svg", *formats]):
         figure.savefig(file := BytesIO(), format=form, metadata={"Title": plate.title, **METADATA[form]})
