@@ -22,7 +22,7 @@ class Preset:
     """The embeddings of a study that writes no setting of training, if they are more than `deepwalk`."""
 
 
-PUBLISHED_GRID = (
+PUBLISHED_GRID: tuple[DeepWalk | Line, ...] = (
     *(
         DeepWalk(dimension, walks, length, window, epochs)
         for dimension, (walks, epochs), length, window in product(

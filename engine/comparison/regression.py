@@ -92,7 +92,7 @@ def fit(scores: pl.DataFrame) -> Fit | None:
     def hessian(parameters: Floats) -> Floats:
         steps = STEP * np.eye(len(parameters))
         slopes = np.array([cost(parameters + step)[1] - cost(parameters - step)[1] for step in steps])
-        return np.asarray(slopes + slopes.T) / (4 * STEP)
+        return np.asarray((slopes + slopes.T) / (4 * STEP))
 
     start = np.r_[np.zeros(split), 1, np.full(of_phi.shape[1] - 1, -1)]
     start[0] = logit(y.mean())

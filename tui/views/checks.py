@@ -88,7 +88,9 @@ def stability(rows: pl.DataFrame, scene: Scene) -> Charts:
                 [row["label"]],
                 partial(
                     interval,
-                    *(row[key] * unit for key in ("mean", "lowest", "highest")),
+                    row["mean"] * unit,
+                    row["lowest"] * unit,
+                    row["highest"] * unit,
                     look=scene.page.look,
                     style=signed_colour(row["mean"]) if row["stable"] else GREY,
                 ),
