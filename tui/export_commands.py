@@ -1,5 +1,110 @@
 """The command that prepares a request to release tables."""
 
+import sys
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from typer import Option
+
+from engine.errors import InputError
+from tui.options import Jobs, StudyPath, Workspace
+
+if TYPE_CHECKING:
+    from sessions.exports.outcome import Request
+
+STYLES = {"passes": "green", "partly hidden": "", "review": "yellow", "held": "yellow"}
+REDIRECTED_WIDTH = 120
+
+
+def export(
+    study: StudyPath,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="DIR", help="A new folder for the request.")
+    ] = None,
+    rules: Annotated[
+        str | None,
+        Option(metavar="NAME", help="cbs, denmark, opensafely or acro.  [default: the study's, or cbs]"),
+    ] = None,
+    table: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this table; may be repeated.")
+    ] = None,
+    preview: Annotated[
+        bool, Option("--preview", help="Check the tables, but write and record no request.")
+    ] = False,
+    json: Annotated[bool, Option("--json", help="Print what came of each table as JSON.")] = False,
+    workspace: Workspace = None,
+    jobs: Jobs = None,
+) -> None:
+    """Check the tables against disclosure rules, and prepare a request to release them."""
+    from sessions.exports.exporting import export
+    from sessions.study import Study
+    from tui.progress import showing
+
+    if not (out or preview):
+        raise InputError(
+            "The request needs a folder.", "name a new one with -o DIR, or look first with --preview."
+        )
+    folder = None if preview else out
+    request = export(
+        Study(study, workspace), folder, rules=rules, tables=table or (), jobs=jobs, activity=showing
+    )
+    if json:
+        print(dumps([asdict(checked) for checked in request.tables]))
+    else:
+        _print(request)
+
+
+def _print(request: "Request") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from tui.draw.look import GREY, plain
+
+    listing = Table(box=None, pad_edge=False, header_style=GREY)
+    for heading in ("table", "status", "rows", "hidden", "why"):
+        listing.add_column(
+            heading,
+            justify="right" if heading in ("rows", "hidden") else "left",
+            no_wrap=heading != "why",
+            overflow="fold",
+        )
+    for checked in request.tables:
+        counts = [f"{count:,}" if count else "" for count in (checked.rows, checked.hidden)]
+        reasons = [plain(reason).plain for reason in checked.reasons]
+        listing.add_row(
+            plain(checked.table),
+            plain(checked.status, STYLES[checked.status]),
+            *counts,
+            Text("\n".join(reasons)),
+        )
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
+    console.print(listing)
+    console.print()
+    for sentence in _conclusion(request):
+        console.print(plain(sentence), soft_wrap=not console.is_terminal)
+
+
+def _conclusion(request: "Request") -> list[str]:
+    statuses = Counter(checked.status for checked in request.tables)
+    passing = statuses["passes"] + statuses["partly hidden"]
+    sentences = [
+        f"Tables that pass the configured rules ({request.rules}): {passing}, of which partly hidden: "
+        f"{statuses['partly hidden']}. For review: {statuses['review']}. Held: {statuses['held']}.",
+        *request.advice,
+    ]
+    if not (request.folder and request.record):
+        return [*sentences, "This is a preview: no request was written or recorded."]
+    return [
+        *sentences,
+        f"For release: {request.folder / 'release'}, also as release.zip. Only the agency can release it.",
+        f"For the checker only: {request.folder / 'checker'}. It must stay inside.",
+        f"It is request {request.record.name} of this project; later ones are compared with it.",
+    ]
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (export,)

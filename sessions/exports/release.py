@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from engine.disclosure.rules import Rules
 from engine.errors import InputError
 from sessions.spreadsheets import as_text, as_written
 
@@ -25,22 +26,27 @@ def type_name(dtype: pl.DataType) -> str:
 
 
 def as_files(
-    name: str, rows: pl.DataFrame, file_type: str, most_rows: int = 0, most_bytes: int = 0
+    name: str, rows: pl.DataFrame, rules: Rules, hidden: pl.DataFrame | None = None
 ) -> dict[str, bytes]:
-    """Return a table's files by name: as many as the limits call for, of which 0 is none."""
+    """Return a table's files by name: as many as the limits call for. `hidden` tells which cells are."""
 
     def parts(part: pl.DataFrame) -> Iterator[bytes]:
-        text = part.write_csv(separator=SEPARATORS[file_type]).encode()
-        if most_bytes and len(text) > most_bytes and part.height > 1:
+        text = part.write_csv(separator=SEPARATORS[rules.file_type]).encode()
+        if 0 < rules.most_bytes < len(text) and part.height > 1:
             yield from parts(part[: part.height // 2])
             yield from parts(part[part.height // 2 :])
         else:
             yield text
 
-    guarded = rows.with_columns(as_text(pl.col(pl.String)))
-    slices = guarded.iter_slices(most_rows) if most_rows and rows.height else [guarded]
+    rows = rows.with_columns(pl.col(pl.Enum).cast(pl.String)).with_columns(as_text(pl.col(pl.String)))
+    if rules.mark_hidden and hidden is not None:
+        rows = rows.with_columns(
+            pl.when(mask).then(pl.lit(REDACTED)).otherwise(rows[mask.name].cast(pl.String)).alias(mask.name)
+            for mask in hidden
+        )
+    slices = rows.iter_slices(rules.most_rows) if rules.most_rows and rows.height else [rows]
     texts = (text for part in slices for text in parts(part))
-    return dict(zip(_file_names(name, file_type), texts, strict=False))
+    return dict(zip(_file_names(name, rules.file_type), texts, strict=False))
 
 
 def read_release(folder: Path) -> dict[str, pl.DataFrame]:

@@ -1,0 +1,103 @@
+"""Versions of one statistic whose persons differ by too few, found from their sketches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Flags, Ints
+from engine.compiled import kernel
+from engine.disclosure.tally import BUCKETS, SKETCH, Sketches
+
+EARLIER = pl.Schema({"statistic": str, "persons": int, "sketch": SKETCH, "covers": bool, "request": str})
+"""The cells of earlier requests: those released, and those that were hidden because each `covers` another."""
+NONE = -1
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """For each cell."""
+
+    same: Ints
+    """The first cell of this request with the same statistic and persons, which may be itself."""
+    known: Flags
+    """Whether an earlier request released it."""
+    near: Ints
+    """The row of the earlier cells, or counting on from them of this request's, that blocks it; or NONE."""
+
+
+def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: int) -> Likeness:
+    """Compare each cell with those before it. A cell without a sketch is compared by its count alone."""
+    columns = ("statistic", "persons", "sketch")
+    both = pl.concat([earlier.select(columns), cells.select(columns)]).with_row_index("row")
+    ranked = both.drop_nulls("statistic").sort("statistic", "persons", "row")
+    statistics = both["statistic"].rank("dense").cast(pl.Int64).fill_null(NONE).to_numpy()
+    has_sketch = both["sketch"].is_not_null().to_numpy()
+    sketches = np.zeros((both.height, BUCKETS), np.uint32)
+    sketches[has_sketch] = both["sketch"].drop_nulls().to_numpy()
+    same, near, known = np.arange(both.height), np.full(both.height, NONE), np.zeros(both.height, np.bool_)
+    _compare(
+        *(np.array(column, np.int64) for column in (ranked["row"], statistics, both["persons"])),
+        *(sketches, has_sketch, np.array(earlier["covers"], np.bool_)),
+        np.append(np.ones(earlier.height, np.bool_), passes),
+        *(fewest, same, near, known),
+    )
+    now = slice(earlier.height, None)
+    return Likeness(same[now] - earlier.height, known[now], near[now])
+
+
+@kernel()
+def _compare(
+    order: Ints,
+    statistics: Ints,
+    persons: Ints,
+    sketches: Sketches,
+    has_sketch: Flags,
+    covers: Flags,
+    shown: Flags,
+    fewest: int,
+    same: Ints,
+    near: Ints,
+    known: Flags,
+) -> None:
+    """`order` sorts the cells by statistic and persons, so only a cell's neighbours in it can be near."""
+    places = np.full(len(persons), NONE)
+    for place, cell in enumerate(order):
+        places[cell] = place
+    for cell in range(len(covers), len(persons)):
+        if places[cell] == NONE:
+            continue
+        for step in (-1, 1):
+            place = places[cell] + step
+            while 0 <= place < len(order):
+                other, place = order[place], place + step
+                gap = abs(persons[other] - persons[cell])
+                if statistics[other] != statistics[cell] or gap >= fewest:
+                    break
+                if other > cell or (has_sketch[cell] and not has_sketch[other]):
+                    continue
+                if has_sketch[cell]:
+                    gap = max(gap, _differing(sketches, cell, other, fewest))
+                is_cover = other < len(covers) and covers[other]
+                if gap == 0 and other >= len(covers):
+                    same[cell] = min(same[cell], other)
+                elif gap == 0 and not is_cover:
+                    known[cell] = True
+                elif gap < fewest and shown[other] and (near[cell] == NONE or other < near[cell]):
+                    near[cell] = other
+        if same[cell] != cell or not shown[cell] or persons[cell] == 0:
+            near[cell] = NONE
+        shown[cell] &= near[cell] == NONE and same[cell] == cell and persons[cell] > 0
+
+
+@kernel(inline="always")
+def _differing(sketches: Sketches, first: int, second: int, enough: int) -> int:
+    """Return at least how many persons differ, up to `enough`. It is exact if one cell holds the other."""
+    differing = 0
+    for bucket in range(BUCKETS):
+        change = np.int64(sketches[first, bucket]) - np.int64(sketches[second, bucket])
+        if change:
+            differing += max(1, int(min(change & 255, -change & 255)))
+        if differing >= enough:
+            break
+    return differing

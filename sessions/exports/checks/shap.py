@@ -1,0 +1,245 @@
+"""SHAP importance and deciles. No person's SHAP value is stored, so each explained model is fitted again."""
+
+import json
+
+import numpy as np
+import polars as pl
+
+from engine.disclosure.decision import as_cells
+from engine.disclosure.primary import (
+    DOMINANCE,
+    FEW,
+    NO_SPREAD,
+    SECONDARY,
+    UNCOUNTED,
+    broken,
+    rounded,
+    too_common,
+    too_few,
+)
+from engine.disclosure.tally import marks_of
+from engine.disclosure.variables import LEVEL, SHAP, VALUES, tally_shap
+from engine.prediction.encoding import MISSING_LEVEL, Encoder, Features
+from sessions.exports.checks.models import MODEL, model_cells
+from sessions.exports.checks.persons import (
+    EVERYONE,
+    RESPONDENTS,
+    SOLVED_BY_MOMENTS,
+    counts,
+    hide_respondents,
+    tallies,
+)
+from sessions.exports.desk import TALLY, Desk, given, with_reruns
+from sessions.exports.release import HIDDEN_LABEL
+from sessions.exports.sheet import Sheet, coarse, following, named
+from sessions.stages.people import KEYS
+from sessions.stages.prediction import MODEL_LIBRARIES, Model
+from sessions.stages.utility import SELECTED
+from sessions.steps import FACTS, Job, Output, table_file, task
+
+DECILES, STORED = 10, table_file("shap_deciles")
+FEATURE = (*MODEL, "feature")
+PERSONS, IS_GROUP, TWO_VALUED = (
+    pl.col("persons"),
+    pl.col("decile").is_not_null(),
+    pl.col("high").is_not_null(),
+)
+
+
+@task("shap", version=1, libraries=MODEL_LIBRARIES)
+def count_shap(job: Job, *, model: Model, respondents: Output, explained: Output, groups: int) -> None:
+    """The fit `agrees` if it gives the stored deciles, as it does on the same kind of processor."""
+    from engine.explanation.shap_values import Explainer, summarise
+    from engine.prediction.tuning import best_trial, tune
+    from engine.prediction.workers import workers
+
+    table, target, folds, search = model.load()
+    features, everyone, focus = Features.of(table), np.arange(table.height), respondents.facts()["focus"]
+    with workers(job.cores) as pool:
+        if explained.has(SELECTED):
+            settings = json.loads(explained.frame(SELECTED)["settings"].item())
+        else:
+            settings = best_trial(
+                tune(features, target, [folds.outer], search, pool, lambda **_: None)[0]
+            ).settings
+        design = Encoder(features, everyone).encode(everyone)
+        of_class = None if focus is None else target.classes.index(focus)
+        shap = pool.submit(
+            lambda: Explainer.fit(search.estimator, design, target, settings, of_class).shap(design)
+        ).result()
+        again, stored = summarise(features, shap, pool)[1], explained.frame(STORED)
+    means = [rows.sort("feature", "decile")["mean_shap"].fill_null(0) for rows in (again, stored)]
+    job.facts(agrees=bool(np.allclose(*means, rtol=1e-6, atol=1e-9)))
+    job.save(TALLY, tally_shap(marks_of(respondents.frame(KEYS)["key"]), features, shap, groups))
+
+
+def shap_tallies(desk: Desk) -> pl.DataFrame:
+    """With fewer than ten times the fewest persons allowed, there are fewer groups than ten."""
+    parts, everyone = [], counts(desk, RESPONDENTS, EVERYONE)
+    for step in desk.steps("importance"):
+        outcome, respondents = str(step.labels["outcome"]), given(step)["about"].step
+        groups = min(
+            DECILES, max(1, everyone.filter(outcome=outcome)["persons"].item() // desk.rules.min_persons)
+        )
+        call = count_shap(
+            model=given(step)["model"],
+            respondents=respondents.output(KEYS, FACTS),
+            explained=step.output(STORED, SELECTED),
+            groups=groups,
+        )
+        counted = desk.count(step.name.replace("explain", "the SHAP values of", 1), call)
+        labels = {
+            key: pl.lit(value, pl.Boolean if key == "dine" else pl.String)
+            for key, value in step.labels.items()
+        }
+        parts.append(
+            counted.frame(TALLY).with_columns(
+                **labels,
+                rule=broken(UNCOUNTED, pl.lit(not counted.facts()["agrees"])),
+            )
+        )
+    return following(as_cells(*parts), desk.once(model_cells), *MODEL)
+
+
+def feature_cells(desk: Desk) -> pl.DataFrame:
+    """Return the covariates' features, with the rule of their count and whether they are `rare`.
+
+    A number counts as a level would if it has very few values, or if nearly everyone has the same.
+    """
+    fewest = desk.rules.min_persons
+    levels = counts(desk, RESPONDENTS, LEVEL)
+    own = levels.filter(~pl.col("is_number")).with_columns(
+        feature=pl.format("{}={}", "variable", pl.col("level").fill_null(MISSING_LEVEL)),
+        rare=(fewest > PERSONS) | (PERSONS.sum().over("outcome", "variable") - PERSONS < fewest),
+    )
+    numbers = desk.once(tallies).filter(scope=RESPONDENTS, role=VALUES).rename({"owner": "outcome"})
+    numbers = with_reruns(numbers).select(
+        "outcome", "variable", "persons", feature="variable", rare=pl.col("others") < fewest
+    )
+    numbers = following(numbers, levels.drop_nulls("level"), "outcome", "variable")
+    return as_cells(own, numbers).with_columns(rule=pl.coalesce("rule", broken(FEW, pl.col("rare"))))
+
+
+def _of_covariates(desk: Desk, cells: pl.DataFrame, *, only_rare: bool = False) -> pl.DataFrame:
+    features = desk.once(feature_cells)
+    return following(cells, features.filter("rare") if only_rare else features, "outcome", "feature")
+
+
+def _hide_labels(desk: Desk, sheet: Sheet) -> Sheet:
+    """The name of a level that few have, or all but a few, is itself a value of theirs."""
+    levels = desk.once(feature_cells).filter(role=LEVEL).unique(["outcome", "feature"], maintain_order=True)
+    levels = levels.with_columns(rule=pl.when("rare").then("rule"), statistic=None)
+    sheet.rows = sheet.rows.join(
+        levels.select("outcome", "feature", _variable="variable"),
+        on=["outcome", "feature"],
+        how="left",
+        maintain_order="left",
+    )
+    sheet.stand_in = pl.lit(sheet.rows["_variable"]) + f"={HIDDEN_LABEL}"
+    sheet.hide("feature", levels, "outcome", "feature", where=pl.col("_variable").is_not_null())
+    sheet.rows = sheet.rows.drop("_variable")
+    return sheet.hide("class", desk.once(model_cells), *MODEL)
+
+
+def importance(desk: Desk) -> Sheet:
+    """In a linear model the two means together give a level's count, so one follows that count."""
+    cells = desk.decide(
+        _of_covariates(desk, desk.once(shap_tallies).filter(~IS_GROUP, role=SHAP), only_rare=True)
+    )
+    sheet = desk.sheet("importance").hide("importance mean_absolute direction", cells, *FEATURE)
+    sheet.hide("mean_absolute", _of_covariates(desk, cells), *FEATURE)
+    return _hide_labels(desk, hide_respondents(desk, sheet))
+
+
+def _value_cells(desk: Desk) -> pl.DataFrame:
+    """Decide each group's mean of the feature itself. That of a yes/no feature is two counts."""
+    rules, yes, no = desk.rules, pl.col("at_high"), PERSONS - pl.col("at_high")
+    of_counts = [
+        check for count in (yes, no) for check in (too_few(count, rules), too_common(count, PERSONS, rules))
+    ]
+    own = (
+        pl.when(TWO_VALUED)
+        .then(pl.coalesce(of_counts))
+        .otherwise(broken(NO_SPREAD, pl.col("extreme") & (PERSONS > 0)))
+    )
+    cells = _of_covariates(desk, desk.once(shap_tallies).filter(role=VALUES)).with_columns(
+        key=named(*FEATURE, "decile"),
+        rule=pl.coalesce("rule", pl.when(IS_GROUP).then(own)),
+        statistic=pl.when(IS_GROUP).then(named(pl.lit("mean in a group"), "feature")),
+        total=pl.when(~TWO_VALUED).then("total"),
+    )
+    whole = named(*FEATURE, pl.lit(None))
+    sums = cells.filter(IS_GROUP).select(sum=whole, whole=whole, part="key")
+    cells = desk.decide(cells, sums)
+    levels = (
+        desk.once(feature_cells)
+        .filter(role=LEVEL)
+        .select("outcome", "feature", "variable")
+        .unique(["outcome", "feature"])
+    )
+    groups = (
+        desk.once(shap_tallies)
+        .filter(role=SHAP)
+        .select(key=named(*FEATURE, "decile"), members=pl.col("sketch").arr.sum())
+    )
+    cells = cells.join(levels, on=["outcome", "feature"], how="left", maintain_order="left").join(
+        groups, on="key", maintain_order="left"
+    )
+    # The levels of a variable add up to 1 wherever their groups hold the same persons.
+    together = (*MODEL, "variable", "members")
+    rest = PERSONS - yes.sum().over(together)
+    exposed = pl.col("rule").is_not_null().any().over(together) | rest.is_between(1, rules.min_persons - 1)
+    of_levels = broken(SECONDARY, IS_GROUP & pl.col("variable").is_not_null() & exposed)
+    hidden = None
+    while hidden != (hidden := cells["rule"].count()):
+        cells = cells.with_columns(rule=pl.coalesce("rule", of_levels))
+        for count in (yes, no):
+            counted = cells.select("key", "rule", persons=pl.when(TWO_VALUED).then(count).otherwise(PERSONS))
+            rule = desk.decide(counted, sums)["rule"]
+            cells = cells.with_columns(rule=pl.when(IS_GROUP).then(rule).otherwise("rule"))
+    return cells.filter(IS_GROUP)
+
+
+def shap_deciles(desk: Desk) -> Sheet:
+    """A feature's groups add up to its importance, in two ways, so if one mean is hidden all are."""
+    values, groups = _value_cells(desk), desk.once(shap_tallies).filter(IS_GROUP, role=SHAP)
+    groups = _of_covariates(desk, groups, only_rare=True)
+    # Where the feature alone fixes the SHAP value, the means tell a level's count, or a number's own means.
+    tells_count = pl.col("shap_values") <= SOLVED_BY_MOMENTS
+    groups = as_cells(_of_covariates(desk, groups.filter(tells_count)), groups.filter(~tells_count))
+    groups = desk.decide(following(groups, values.filter(estimator="linear", rule=DOMINANCE), *FEATURE))
+    groups = following(groups, groups, *FEATURE)
+
+    mean = pl.col("sum") / PERSONS
+    if desk.rules.round_to > 1:
+        yes, no = (rounded(count, desk.rules) for count in (pl.col("at_high"), PERSONS - pl.col("at_high")))
+        mean = (
+            pl.when(TWO_VALUED).then((yes * pl.col("high") + no * pl.col("low")) / (yes + no)).otherwise(mean)
+        )
+    is_blurred = (PERSONS.sum().over(FEATURE) < pl.col("size").sum().over(FEATURE)) | (
+        desk.rules.round_to > 1
+    )
+    on = [*FEATURE, "decile"]
+    means = groups.select(*on, size="persons", mean_shap=pl.col("sum") / PERSONS).join(
+        values, on=on, nulls_equal=True
+    )
+    means = means.select(
+        *on,
+        "mean_shap",
+        persons="size",
+        mean_value=pl.when(is_blurred).then(coarse(mean, pl.col("sd"))).otherwise(mean).fill_nan(None),
+    )
+    stored = desk.tables["shap_deciles"]
+    rows = stored.drop("persons", "mean_shap", "mean_value").join(
+        means, on=on, nulls_equal=True, maintain_order="left"
+    )
+    used = desk.tables["importance"].filter(pl.col("mean_absolute") > 0)
+    rows = rows.join(used, on=FEATURE, how="semi", nulls_equal=True, maintain_order="left")
+    sheet = desk.sheet("shap_deciles", rows.select(stored.columns))
+    if rows.height and rows["decile"].n_unique() < DECILES:
+        sheet.notes.append("With so few persons, there are fewer groups than ten.")
+    sheet.hide("mean_shap", groups, *on).hide("mean_value", values, *on)
+    return _hide_labels(desk, hide_respondents(desk, sheet)).drop_hidden("mean_shap")
+
+
+CHECKS = (importance, shap_deciles)

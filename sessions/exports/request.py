@@ -1,0 +1,94 @@
+"""Checking a study's tables against the rules, and making a request of them."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from engine.disclosure.decision import THIS_REQUEST
+from engine.errors import InputError, choose_from
+from sessions.exports.checks.catalogue import CHECKS
+from sessions.exports.declarations import DECLARED, HELD
+from sessions.exports.desk import Activity, Desk
+from sessions.exports.earlier import earlier_cells
+from sessions.exports.outcome import Checked, Request, Status
+from sessions.exports.sheet import Sheet
+from sessions.exports.wording import advice_on, reasons_of
+from sessions.exports.writing import refuse_taken, write_request
+from sessions.sections import StudyFile
+from sessions.steps import Plan
+from sessions.tables import Tables
+
+STALE = (
+    "It is not up to date: the study or an input has changed since the last run, or no run has finished it."
+)
+
+
+def make_request(
+    study: StudyFile,
+    plan: Plan,
+    folder: Path | None,
+    rules_name: str,
+    wanted: Sequence[str],
+    cores: int,
+    activity: Activity,
+) -> Request:
+    """Without a folder it is a preview. The same cells are hidden whichever tables are `wanted`."""
+    rules, tables = study.export.rules_of(rules_name), Tables(plan.steps.values())
+    for name in wanted:
+        if name not in tables.names:
+            raise InputError(f'This study gives no table "{name}".', choose_from(name, tables.names))
+    holds = {name: _why_held(name, tables) for name in tables.names if name in wanted or not wanted}
+    if folder:
+        refuse_taken(folder)
+        _refuse_held(holds, every=not wanted)
+    with ExitStack() as stack:
+
+        @cache
+        def hold() -> None:
+            stack.enter_context(plan.workspace.held())
+
+        if folder:
+            hold()
+        desk = Desk(study, plan, rules, earlier_cells(plan.workspace.folder, rules), cores, activity, hold)
+        sheets = {name: CHECKS[name](desk) for name, why in holds.items() if not why}
+        holds |= {name: sheet.left_out for name, sheet in sheets.items() if sheet.rows.is_empty()}
+        sheets = {name: sheet for name, sheet in sheets.items() if not holds[name]}
+        checked = [
+            Checked(name, "held", 0, 0, [why]) if why else _checked(sheets[name])
+            for name, why in holds.items()
+        ]
+        record = None
+        if folder:
+            _refuse_held(holds, every=not wanted)
+            record = write_request(desk, rules_name, list(sheets.values()), checked, folder)
+    against = {
+        name for sheet in sheets.values() for name in sheet.hidden_rows()["against"].drop_nulls().unique()
+    }
+    earlier = sorted(against - {THIS_REQUEST})
+    return Request(rules_name, checked, [advice_on(earlier)] if earlier else [], folder, record)
+
+
+def _why_held(name: str, tables: Tables) -> str | None:
+    if name not in DECLARED:
+        return HELD.get(name, "No rule is declared for it.")
+    needed = [name, *(other for other in DECLARED[name].needs if other in tables.names)]
+    return None if all(map(tables.is_current, needed)) else STALE
+
+
+def _refuse_held(holds: dict[str, str | None], *, every: bool) -> None:
+    """Refuse if a table that was asked for by name is held, or else if `every` one is."""
+    held = {name: why for name, why in holds.items() if why}
+    if held and (not every or len(held) == len(holds)):
+        name, why = next(iter(held.items()))
+        fix = "run the study, with the same --workspace." if why == STALE else "leave it out."
+        raise InputError(
+            f'{"No table can" if every else "A table cannot"} be exported. "{name}" is held. {why}', fix
+        )
+
+
+def _checked(sheet: Sheet) -> Checked:
+    hidden = sheet.hidden_rows().height
+    is_partial = hidden or sheet.left_out or sheet.undeclared
+    status: Status = "review" if sheet.doubts else "partly hidden" if is_partial else "passes"
+    return Checked(sheet.name, status, sheet.rows.height, hidden, list(reasons_of(sheet)))
