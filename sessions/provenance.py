@@ -9,6 +9,7 @@ from typing import Any
 from engine.errors import InputError, choose_from
 from sessions.digests import read_json
 from sessions.planning import make_plan
+from sessions.reruns import base_outcome
 from sessions.sections import StudyFile
 from sessions.session import INPUTS, STUDY, Recorded, as_recorded, recorded_steps
 from sessions.store import Workspace
@@ -67,10 +68,13 @@ def provenance(study: Study, table: str, session: int | None = None) -> Origin:
 
 
 def _origin(table: str, seed: int, digests: Mapping[str, str], steps: Sequence[Recorded]) -> Origin:
-    behind = set[str]()
+    """A choice made for an outcome, such as its best model, counts as behind the outcome's later steps."""
+    behind, outcomes = set[str](), set[str]()
     for step in reversed(steps):
-        if table in step.tables or step.name in behind:
+        outcome = base_outcome(str(step.labels.get("outcome") or ""))
+        if table in step.tables or step.name in behind or (step.decides and outcome in outcomes):
             behind.update([step.name, *step.needs])
+            outcomes.update(filter(None, [outcome]))
     sources = [_source(step, table) for step in steps if step.name in behind]
     inputs = {name: digests.get(name) for source in sources for name in source.inputs}
     return Origin(table, seed, inputs, sources)

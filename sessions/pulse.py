@@ -30,6 +30,8 @@ class Pulse:
         self._in_main_thread = threading.current_thread() is threading.main_thread()
 
     def __enter__(self) -> "Pulse":
+        if sys.platform != "win32":  # polars sets Ctrl-C so that it no longer wakes a thread that waits
+            signal.siginterrupt(signal.SIGINT, True)
         self._thread.start()
         return self
 

@@ -38,6 +38,8 @@ class Recorded:
     """Of its result."""
     needs: Sequence[str] = ()
     inputs: Sequence[str] = ()
+    decides: bool = False
+    """Whether it made a choice that later steps follow."""
 
     @cached_property
     def result(self) -> Result | None:
@@ -116,7 +118,8 @@ def _listed(step: Step) -> dict[str, Any]:
 
 def _entry(step: Step) -> dict[str, Any]:
     inputs = list(dict.fromkeys(map(step.workspace.inputs.named, step.files)))
-    return _listed(step) | {"needs": [need.name for need in step.needs], "inputs": inputs}
+    needs, decides = [need.name for need in step.needs], bool(step.call and step.call.task.decides)
+    return _listed(step) | {"needs": needs, "inputs": inputs, "decides": decides}
 
 
 def as_recorded(step: Step) -> Recorded:

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import polars as pl
 import pytest
-from town import edit, key
+from town import edit, key, read_events
 
 import tiescope
 from engine.communities import consensus as consensus_module
@@ -220,6 +220,28 @@ def test_slow_saves_come_seldom_enough_to_take_a_twentieth_of_the_time(tmp_path,
             checkpoints.save(place=clock["now"])
     assert 0.04 < clock["saving"] / clock["now"] < 0.051
     assert len(list(tmp_path.rglob("*.npy"))) == 1
+
+
+def test_a_study_stopped_at_the_first_checkpoint_of_each_step_gives_the_same_tables(
+    finished, tmp_path, monkeypatch
+):
+    def save_and_stop(self, **state):
+        is_first = not self.is_saved
+        really_save(self, **state)
+        if is_first:
+            raise KeyboardInterrupt
+
+    really_save, expected = StoredCheckpoints.save, tiescope.open(finished)
+    monkeypatch.setattr(StoredCheckpoints, "save", save_and_stop)
+    monkeypatch.setenv(module.INTERVAL, "0")
+    study, run = tiescope.open(finished, tmp_path / "stopped"), None
+    while run is None:
+        with suppress(KeyboardInterrupt):
+            run = study.run(progress=False)
+    events = [event for session in study.workspace.glob("sessions/*") for event in read_events(session)]
+    resumed = {event["step"].split()[0] for event in events if event["event"] == "step_resumed"}
+    assert resumed >= {"import", "embed", "dine", "predict", "explain"}
+    assert [name for name in expected.tables() if not study.table(name).equals(expected.table(name))] == []
 
 
 def stop_import(study, monkeypatch, meanwhile=lambda: None):

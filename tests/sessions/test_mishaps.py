@@ -19,6 +19,7 @@ from town import edit, everything_under, key
 import tiescope
 from engine.errors import InputError
 from sessions import store
+from sessions.digests import digest_of_file
 from sessions.failures import failure_of
 from sessions.session import recorded_steps
 from sessions.steps import Job
@@ -78,11 +79,11 @@ def test_a_damaged_table_is_never_shown_and_is_computed_again(finished, cli, dam
 def test_a_large_table_is_read_for_its_digest_once_and_again_when_it_changes(finished, monkeypatch):
     monkeypatch.setattr(store, "READ_EACH_TIME_BYTES", 0)
     monkeypatch.setattr("sessions.digests.SETTLED_AFTER_NS", -1)
-    step = step_of(finished, "describe town")
+    folder = step_of(finished, "describe town").result.folder
     with monkeypatch.context() as patch:
         patch.setattr("sessions.digests.digest_of_file", lambda *_: pytest.fail("it was read again"))
         assert step_of(finished, "describe town").result
-    flip(step.result.folder / "table-relations.parquet")
+    flip(folder / "table-relations.parquet")
     assert not step_of(finished, "describe town").result
 
 
@@ -90,9 +91,11 @@ def test_a_flipped_bit_in_a_large_file_feeds_no_step_and_is_not_read_for_show(fi
     ties = step_of(finished, "import town").result.folder / "indices.npy"
     sound, relations = ties.read_bytes(), cli("show", finished, "relations", "--csv").table
     flip(ties)
+    read = set()
     with monkeypatch.context() as patch:
-        patch.setattr(store, "digest_of_file", lambda *_: pytest.fail("a large file was read"))
+        patch.setattr(store, "digest_of_file", lambda path, _: read.add(path.suffix) or digest_of_file(path))
         assert cli("run", finished).status == cli("show", finished, "utility").status == 0
+    assert read <= {".json"}
     edit(finished, "leisure", "clubs")
     computed = tiescope.open(finished).run(progress=False).computed
     assert computed[:2] == ["import town", "describe town"]

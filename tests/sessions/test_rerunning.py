@@ -33,13 +33,14 @@ def test_another_covariate_reruns_only_the_models_that_use_covariates(finished):
     assert {name.split()[2] for name in computed if name.startswith("predict")} == {
         "covariates,",
         "covariates_region,",
+        "embeddings_baselines,",
         "embeddings_covariates,",
     }
 
 
-def test_an_edited_attribute_reruns_only_its_breakdown(finished):
+def test_an_edited_attribute_reruns_only_its_breakdowns(finished):
     edit_table(finished.with_name("persons.csv"), side=pl.col("side").str.to_uppercase())
-    assert rerun(finished) == ["read persons", "strength vote"]
+    assert rerun(finished) == ["read persons", "strength vote", "utility by difference vote"]
     assert set(tiescope.open(finished).table("strength")["level"]) == {"CHESS", "ROWING"}
 
 
