@@ -4,8 +4,9 @@ import textwrap
 from pathlib import Path
 
 from engine.network.codes import LABELS, LAYERS
+from engine.population.cbs_files import YEAR
 from engine.population.traits import EDUCATION_CODES, UNKNOWN_EDUCATION
-from engine.population.writing import Format, write_country
+from engine.population.writing import Format, Layout, write_country
 from engine.progress import Progress, silent
 
 _STUDY = """\
@@ -16,29 +17,22 @@ seed = 1
 preset = "quick"  # "standard" walks more and tunes longer
 
 [persons]
-file = "persons.csv"
+{persons_files}
 household = "household"  # housemates stay together when models are tested
 region = "municipality"  # adds a baseline: do embeddings know more than where someone lives?
 attributes = ["education", "age", "gender", "parents_abroad", "income_percentile"]  # to break results down by
-missing = {{ education = [{unknown}] }}  # an empty cell is always missing
-levels = {{ education = {education} }}  # codes, from primary school to a master's degree
+{missing}levels = {{ education = {education} }}  # codes, from primary school to a master's degree
 categorical = ["parents_abroad"]
 
 [networks.register]
-ties = "ties/*.{format}"  # one file per layer, with the columns source, target and relation
-
-[networks.register.layers]
-{layers}
-
-[networks.register.labels]  # what to call each relation in tables and charts
-{labels}
+{register}
 
 [networks.online]  # a second network of the same country, whose users cannot be linked to the register
 ties = "online_ties.{format}"
 persons = {{ file = "online_users.csv", region = "municipality" }}
 
 [survey]
-file = "survey.csv"
+{survey}
 
 [outcomes.vote]
 column = "vote"
@@ -46,6 +40,9 @@ focus = "populist"  # the class to explain
 covariates = [  # columns of the survey or of the persons
     "age", "gender", "education", "parents_abroad", "income_percentile", "trust", "social_trust", "happiness",
 ]
+
+[explain]
+repeats = 5  # seeds: a pattern counts as stable only if it recurs when the embedding is made again
 
 [regions]  # compares the two networks by municipality, and puts utility on the map
 file = "regions.csv"
@@ -75,6 +72,34 @@ outcome = "populist_share"
 # focus = "yes"
 # covariates = ["age", "gender", "education"]
 """
+_PLAIN = {
+    "persons_files": 'file = "persons.csv"',
+    "missing": f"missing = {{ education = [{UNKNOWN_EDUCATION}] }}  # an empty cell is always missing\n",
+    "survey": 'file = "survey.csv"',
+}
+_PLAIN_REGISTER = """\
+ties = "ties/*.{format}"  # one file per layer, with the columns source, target and relation
+
+[networks.register.layers]
+{layers}
+
+[networks.register.labels]  # what to call each relation in tables and charts
+{labels}"""
+_CBS = {
+    "persons_files": f"""\
+file = "Bevolking/GBAPERSOON{YEAR}TABV1.sav"  # SPSS files bring their value labels and missing codes
+join = [{{ file = "Inkomen/INPA{YEAR}TABV1.sav" }}]""",
+    "missing": "",
+    "register": f"""\
+layout = "cbs"  # sets the keys, and the relation codes with their layers and labels
+ties = "Bevolking"  # of each layer, the highest version in this folder is read
+year = {YEAR}""",
+    "survey": """\
+file = "survey.sav"
+id = "nomem_encr"
+link = { file = "link.sav", survey = "nomem_encr", person = "RINPERSOON" }""",
+}
+EMBEDDING_STUDY = Path(__file__).with_name("embedding_study.toml")
 
 
 def write_sample(
@@ -82,7 +107,8 @@ def write_sample(
     persons: int,
     *,
     seed: int = 1,
-    format: Format = "parquet",
+    layout: Layout = "plain",
+    format: Format | None = None,
     jobs: int = 1,
     progress: Progress = silent,
 ) -> Path:
@@ -90,18 +116,26 @@ def write_sample(
 
     `format` is that of the ties. The study comes last, so a folder that has one is complete.
     """
-    codes = write_country(folder, persons, seed=seed, format=format, jobs=jobs, progress=progress)
-    text = _STUDY.format(
-        persons=persons,
+    format = format or ("parquet" if layout == "plain" else "csv")
+    codes = write_country(
+        folder, persons, seed=seed, layout=layout, format=format, jobs=jobs, progress=progress
+    )
+    if layout == "paper":
+        text = EMBEDDING_STUDY.read_text(encoding="utf-8")
+    else:
+        inputs = _CBS if layout == "cbs" else _PLAIN | {"register": _plain_register(codes, format)}
+        text = _STUDY.format(persons=persons, format=format, education=list(EDUCATION_CODES), **inputs)
+    study = folder / "study.toml"
+    study.write_text(text, encoding="utf-8", newline="\n")
+    return study
+
+
+def _plain_register(codes: set[int], format: Format) -> str:
+    return _PLAIN_REGISTER.format(
         format=format,
-        unknown=UNKNOWN_EDUCATION,
-        education=list(EDUCATION_CODES),
         layers="\n".join(
             textwrap.fill(f"{name} = {sorted(codes.intersection(layer))}", 100, subsequent_indent="    ")
             for name, layer in LAYERS.items()
         ),
         labels="\n".join(f'{code} = "{LABELS[code]}"' for code in sorted(codes)),
     )
-    study = folder / "study.toml"
-    study.write_text(text, encoding="utf-8", newline="\n")
-    return study

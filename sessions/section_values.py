@@ -1,6 +1,7 @@
 """What the keys of a study file may hold: lists, codes and files."""
 
 import glob
+import os
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -45,25 +46,33 @@ def _code(value: object) -> str:
     return str(value)
 
 
-def _files(value: object, info: ValidationInfo) -> list[Path]:
-    """Return the files that paths and patterns name, seen from the study's folder."""
+def _places(value: object, info: ValidationInfo) -> list[Path]:
+    """Return the files or folders that paths name and the files that patterns do, from the study's folder."""
     assert info.context is not None
     found: list[Path] = []
     for text in value if isinstance(value, list) and value else [value]:
-        if not isinstance(text, str) or not text:
+        if not isinstance(text, str) or not text or "\0" in text:
             raise refusal("this is not a path", 'write a path in quotes, such as "ties.csv".')
         folder: Path = info.context["folder"]
-        path = folder / Path(text.replace("\\", "/")).expanduser()  # a study may come from Windows
-        names = [] if path.exists() else glob.glob(text.replace("\\", "/"), root_dir=folder)  # noqa: PTH207
-        matches = [path] if path.is_file() else sorted(folder / n for n in names if (folder / n).is_file())
+        # A study may come from Windows.
+        written = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+        path = folder / written
+        names = [] if path.exists() else glob.glob(written, root_dir=folder)  # noqa: PTH207
+        matches = [path] if path.exists() else sorted(folder / n for n in names if (folder / n).is_file())
         if not matches:
             raise refusal(f"there is no file {path}", missing_file_fix(path))
         found += matches
     return list(dict.fromkeys(found))
 
 
+def only_files(places: list[Path]) -> list[Path]:
+    for place in filter(Path.is_dir, places):
+        raise refusal(f"there is no file {place}", missing_file_fix(place))
+    return places
+
+
 def _file(value: object, info: ValidationInfo) -> Path:
-    first, *more = _files(value, info)
+    first, *more = only_files(_places(value, info))
     if more:
         raise refusal(f"this names {len(more) + 1} files", "name one file, and add others with join.")
     return first
@@ -74,7 +83,8 @@ Many = Annotated[list[T], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Some = Annotated[Many[T], Field(min_length=1)]
 Code = Annotated[str, PlainValidator(_code)]
 File = Annotated[Path, PlainValidator(_file)]
-Files = Annotated[list[Path], PlainValidator(_files)]
+Files = Annotated[list[Path], PlainValidator(_places), AfterValidator(only_files)]
+Places = Annotated[list[Path], PlainValidator(_places)]
 
 
 class Section(BaseModel):

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from engine.errors import InputError, choose_from
 from engine.reading.text import whole_text
+from sessions.input_sections import own_nodes
 from sessions.section_values import Section
 from sessions.sections import StudyFile
 
@@ -45,14 +46,24 @@ def parse_study(text: str, path: Path) -> StudyFile:
     """Return the checked study that `text` would be, saved at `path`."""
     try:
         written = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}.",
             "mend that line. Text goes in straight quotes, and paths take / rather than \\.",
         ) from None
     study = checked(StudyFile, written, f"{path}, ", Path(os.path.normpath(path.parent)))
     _refuse_loose_ends(study, path)
-    return study
+    return study if study.persons else _with_own_nodes(study)
+
+
+def _with_own_nodes(study: StudyFile) -> StudyFile:
+    """Without a table of persons, those that a graph lists count, also if they have no tie."""
+    completed = {
+        name: network.model_copy(update={"persons": nodes})
+        for name, network in study.tie_networks.items()
+        if not network.persons and (nodes := own_nodes(network))
+    }
+    return study.model_copy(update={"networks": study.networks | completed}) if completed else study
 
 
 def checked(model: type[Model], written: Mapping[str, Any], origin: str, folder: Path = Path()) -> Model:

@@ -14,7 +14,14 @@ def sample(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     persons: Annotated[int, Option(metavar="N", help="How many persons.")] = 20_000,
     seed: Annotated[int, Option(metavar="S", min=0, help="Another seed gives another country.")] = 1,
-    format: Annotated[Literal["parquet", "csv"], Option(help="The format of the ties.")] = "parquet",
+    layout: Annotated[
+        Literal["plain", "cbs", "paper"],
+        Option(help="cbs: files as at Statistics Netherlands. paper: the embedding study's whole set-up."),
+    ] = "plain",
+    format: Annotated[
+        Literal["parquet", "csv"] | None,
+        Option(help="The format of the ties.  [default: parquet if plain, else csv]"),
+    ] = None,
     jobs: Jobs = None,
 ) -> None:
     """Write a made-up country of any size, with its study.toml."""
@@ -26,7 +33,9 @@ def sample(
     from sessions.sample import write_sample
 
     with showing(f"write {persons:,} persons") as progress:
-        study = write_sample(folder, persons, seed=seed, format=format, jobs=cores, progress=progress)
+        study = write_sample(
+            folder, persons, seed=seed, layout=layout, format=format, jobs=cores, progress=progress
+        )
     print(study)
 
 
@@ -71,10 +80,13 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     cores = claim_cores(jobs)
     opened = Study(study, workspace, watching)
     opened.run("network", jobs=cores)
+    from sessions.setup.embedding_names import embedding_names
     from sessions.setup.estimates import estimate_study
     from sessions.setup.machine import remembered_speeds, room_at
-    from tui.wizard.reports import print_costs, print_links
+    from tui.wizard.check_report import print_embeddings, print_reading
+    from tui.wizard.reports import print_costs
 
-    print_links(opened.results())
+    print_reading(opened.results())
+    print_embeddings(embedding_names(opened))
     speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
     print_costs(estimate_study(opened, speeds), room_at(opened.workspace), cores)

@@ -1,7 +1,7 @@
 """Write a made-up country to a folder, one block of persons at a time."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,23 +9,27 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 from numpy.random import Generator
 from pyarrow import csv, parquet
 
 from engine.arrays import PersonIds
 from engine.errors import InputError
+from engine.population import cbs_files, paper_files
 from engine.population.careers import UNIVERSITY, VOCATIONAL
 from engine.population.country import Country
 from engine.population.groups import Layer, records
 from engine.population.keys import Keys
 from engine.progress import Progress, silent
+from engine.reading.layouts import CBS_TARGET
 
 FEWEST_PERSONS = 1_000
 MOST_PERSONS = 30_000_000
 BLOCK_PERSONS = 25_000
 
 Format = Literal["parquet", "csv"]
+Layout = Literal["plain", "cbs", "paper"]
 
 
 def write_country(
@@ -33,14 +37,15 @@ def write_country(
     persons: int,
     *,
     seed: int = 1,
+    layout: Layout = "plain",
     format: Format = "parquet",
     jobs: int = 1,
     progress: Progress = silent,
 ) -> set[int]:
     """Write the country's files, and return the relation codes that occur: a small one may lack a few.
 
-    `format` is that of the ties; the other tables are always CSV. Each file has its own random stream and
-    is written by one thread at a time, so `jobs` changes no byte. `progress` counts persons.
+    The country is the same in every `layout`. `format` is that of the ties. Each layer has its own random
+    stream and is written by one thread at a time, so `jobs` changes no byte. `progress` counts persons.
     """
     if not FEWEST_PERSONS <= persons <= MOST_PERSONS:
         raise InputError(
@@ -52,26 +57,40 @@ def write_country(
     progress(0, persons)
     rng = np.random.default_rng(seed)
     country = Country(persons, rng)
-    (folder / "ties").mkdir(parents=True, exist_ok=True)
-
-    for name, table in {"survey.csv": country.survey(rng), "regions.csv": country.regions()}.items():
-        with _writer(folder / name, table.schema, persons) as write:
-            write(table)
+    survey = country.survey(rng)
+    folder.mkdir(parents=True, exist_ok=True)
+    if layout == "plain":
+        for name, table in {"survey.csv": survey, "regions.csv": country.regions()}.items():
+            with _writer(folder / name, table.schema, ",", persons) as write:
+                write(table)
+    else:
+        write_tables = cbs_files.write_tables if layout == "cbs" else paper_files.write_tables
+        write_tables(folder, country, pl.DataFrame(survey), np.random.default_rng([seed, 1]))
     shapes = json.dumps(country.shapes(), separators=(",", ":"))
     (folder / "regions.geojson").write_text(shapes + "\n", encoding="utf-8", newline="\n")
     (folder / "truths.toml").write_text(_truths(country), encoding="utf-8", newline="\n")
 
     register = {name: _Ties(layer, country.keys, rng.spawn(1)[0]) for name, layer in country.layers.items()}
     online = _Ties(country.online, country.user_keys, rng.spawn(1)[0])
-    files: list[_File] = [
-        *(_File(folder / "ties" / f"{name}.{format}", ties, country.keys) for name, ties in register.items()),
-        _File(
-            folder / f"online_ties.{format}", lambda block: online(block).drop("relation"), country.user_keys
-        ),
-        _File(folder / "persons.csv", country.persons, country.keys),
-        _File(folder / "online_users.csv", country.users, country.user_keys),
+    years = paper_files.YEARS if layout == "paper" else [cbs_files.YEAR]
+    tables = [
+        _Table(ties, country.keys, {folder / "ties" / f"{name}.{format}": _as_it_is})
+        if layout == "plain"
+        else _Table(ties, country.keys, cbs_files.tie_files(folder, name, years, format), ";")
+        for name, ties in register.items()
     ]
-    _write_in_blocks(files, persons, jobs, progress)
+    if layout == "plain":
+        tables.append(_Table(country.persons, country.keys, {folder / "persons.csv": _as_it_is}))
+    if layout != "paper":
+        tables += [
+            _Table(
+                online,
+                country.user_keys,
+                {folder / f"online_ties.{format}": lambda ties: ties.drop("relation")},
+            ),
+            _Table(country.users, country.user_keys, {folder / "online_users.csv": _as_it_is}),
+        ]
+    _write_in_blocks(tables, persons, jobs, progress)
     return {code for ties in register.values() for code in ties.codes}
 
 
@@ -90,45 +109,61 @@ class _Ties:
 
 
 @dataclass(frozen=True)
-class _File:
-    path: Path
+class _Table:
     rows_of: Callable[[PersonIds], pa.Table]
     keys: Keys
+    files: Mapping[Path, Callable[[pa.Table], pa.Table]]
+    """Each with what it makes of the rows."""
+    separator: str = ","
 
 
-def _write_in_blocks(files: list[_File], persons: int, jobs: int, progress: Progress) -> None:
+def _as_it_is(rows: pa.Table) -> pa.Table:
+    return rows
+
+
+def _write_in_blocks(tables: list[_Table], persons: int, jobs: int, progress: Progress) -> None:
     """Write in the order of the keys, as a register does: the order of the rows then gives nothing away."""
     blocks = -(-persons // BLOCK_PERSONS)
 
-    def append_blocks(file: _File, write: Callable[[pa.Table], None]) -> Iterator[None]:
-        for block in np.array_split(file.keys.in_order, blocks):
-            write(file.rows_of(block))
+    def append_blocks(table: _Table, writers: list[Callable[[pa.Table], None]]) -> Iterator[None]:
+        for block in np.array_split(table.keys.in_order, blocks):
+            rows = table.rows_of(block)
+            for write, shape in zip(writers, table.files.values(), strict=True):
+                write(shape(rows))
             yield
 
-    nobody = np.empty(0, dtype=np.int32)
     with ExitStack() as open_files, ThreadPoolExecutor(jobs) as pool:
-        writers = [
-            open_files.enter_context(_writer(file.path, file.rows_of(nobody).schema, persons))
-            for file in files
-        ]
-        streams = list(map(append_blocks, files, writers))
+        streams = []
+        for table in tables:
+            no_rows = table.rows_of(np.empty(0, dtype=np.int32))
+            writers = [
+                open_files.enter_context(_writer(path, shape(no_rows).schema, table.separator, persons))
+                for path, shape in table.files.items()
+            ]
+            streams.append(append_blocks(table, writers))
         for done in range(1, blocks + 1):
             list(pool.map(next, streams))
             progress(persons * done // blocks, persons)
 
 
 @contextmanager
-def _writer(path: Path, schema: pa.Schema, persons: int) -> Iterator[Callable[[pa.Table], None]]:
+def _writer(
+    path: Path, schema: pa.Schema, separator: str, persons: int
+) -> Iterator[Callable[[pa.Table], None]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         if path.suffix == ".csv":
-            file.write(",".join(schema.names).encode() + b"\n")  # Arrow would put the names in quotes
-            options = csv.WriteOptions(include_header=False, quoting_style="none", batch_size=65_536)
+            file.write(separator.join(schema.names).encode() + b"\n")  # Arrow would put the names in quotes
+            options = csv.WriteOptions(
+                include_header=False, delimiter=separator, quoting_style="none", batch_size=65_536
+            )
             writer = csv.CSVWriter(file, schema, write_options=options)
         else:
             # Among many persons a block's targets hardly repeat, and a dictionary of them halves the speed.
+            target = "target" if "target" in schema.names else CBS_TARGET[-1]
             many = {
-                "use_dictionary": ["source", "relation"],
-                "column_encoding": {"target": "DELTA_LENGTH_BYTE_ARRAY"},
+                "use_dictionary": [name for name in schema.names if name != target],
+                "column_encoding": {target: "DELTA_LENGTH_BYTE_ARRAY"},
             }
             encoding = many if persons > BLOCK_PERSONS else {}
             writer = parquet.ParquetWriter(

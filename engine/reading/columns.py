@@ -1,11 +1,12 @@
 """From cells to variables: a column becomes numbers (Float64) or categories (Enum)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from engine.errors import InputError
+from engine.reading.files import ROW, TableFile
 from engine.reading.keys import WRITTEN_GAPS, as_labels
 
 Code = str | int | float
@@ -24,6 +25,17 @@ class Cells:
     rows: pl.Series
     origin: str
     decimal_comma_is_usual: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The value labels that the file gives its codes."""
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether most of its codes stand for words. A scale with labels at its two ends holds numbers."""
+        if not self.labels:
+            return False
+        worded = [code for code, label in self.labels.items() if code != label]
+        codes = as_labels(self.values.drop_nulls().unique())
+        return 2 * int(codes.is_in(worded).sum()) > len(codes)
 
     def at(self, places: pl.Series) -> "Cells":
         return replace(self, values=self.values.gather(places), rows=self.rows.gather(places))
@@ -34,9 +46,29 @@ class Cells:
         return InputError(f'{self.origin}, column "{self.values.name}", row {rows[0]}{more}: {problem}.', fix)
 
 
+def cells_of(file: TableFile, rows: pl.DataFrame, name: str) -> Cells:
+    """Return one of the columns that were read from the file."""
+    return Cells(rows[name], rows[ROW], str(file.path), file.decimal_comma_is_usual, file.value_labels(name))
+
+
 def labels_of(codes: Sequence[Code]) -> list[str]:
     """Return codes from the study as the text that `as_labels` gives for the same codes in a file."""
     return as_labels(pl.Series([str(code).strip() for code in codes], dtype=pl.String)).to_list()
+
+
+def codes_meant(written: Sequence[Code], labels: Mapping[str, str]) -> list[str]:
+    """Return the codes that a study names, each by itself or by its value label."""
+    by_label = {label: code for code, label in labels.items()}
+    return [name if name in labels else by_label.get(name, name) for name in labels_of(written)]
+
+
+def with_labels(codes: pl.Series, labels: Mapping[str, str]) -> pl.Series:
+    """Return the column with value labels in place of its codes, as categories in the order of the codes."""
+    if not labels:
+        return codes
+    text = as_labels(codes)
+    order = codes.dtype.categories if isinstance(codes.dtype, pl.Enum) else natural_order(text)
+    return text.replace(labels).cast(pl.Enum(order.replace(labels).unique(maintain_order=True)))
 
 
 def without(values: pl.Series, missing: Sequence[Code]) -> pl.Series:
@@ -53,7 +85,7 @@ def without(values: pl.Series, missing: Sequence[Code]) -> pl.Series:
 
 
 def categories(cells: Cells, levels: Sequence[Code] = ()) -> pl.Series:
-    """Return the column as categories: in the order of `levels`, or else by number or alphabet."""
+    """Return the column's codes as categories: in the order of `levels`, or else by number or alphabet."""
     labels = as_labels(cells.values)
     if not levels:
         distinct = labels.drop_nulls().n_unique()
@@ -64,7 +96,7 @@ def categories(cells: Cells, levels: Sequence[Code] = ()) -> pl.Series:
                 "leave the column out, or group its values with derive.",
             )
         return labels.cast(pl.Enum(natural_order(labels)))
-    order = list(dict.fromkeys(labels_of(levels)))
+    order = list(dict.fromkeys(codes_meant(levels, cells.labels)))
     if (unknown := ~labels.is_in(order).fill_null(True)).any():
         raise cells.refuse(
             unknown,
@@ -116,6 +148,8 @@ def numbers(cells: Cells, *, insist: bool = True, padded: bool = False) -> pl.Se
 def _plain(cells: Cells) -> pl.Series:
     """Return the text with decimal points and without separators of thousands."""
     text = cells.values.str.replace("\u2212", "-", literal=True)
+    if text.str.ends_with("*").any():  # statistical offices mark provisional figures so
+        text = text.str.strip_chars_end("*")
     with_comma = text.filter(text.str.contains(r"^[-+]?[\d.,]*,[\d.]+([eE][-+]?\d+)?$").fill_null(False))
     if with_comma.is_empty():
         dotted = text.str.contains(r"\d\.\d").fill_null(False)

@@ -1,35 +1,66 @@
-"""The one reader of tables: delimited text or Parquet, in blocks, with columns found by name."""
+"""The one reader of tables, whatever their format: in blocks, with columns found by name."""
 
-import csv
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from engine.errors import InputError, choose_from, listed
-from engine.reading.text import SAVE_AS_TEXT, line_blocks
+from engine.reading.layouts import POPNET_EDGES, is_graph, is_popnet
+from engine.reading.text import SAVE_AS_TEXT, plain_name
 
 ROW = "\0row"
 """The column that each block gains: the row number as an editor or spreadsheet shows it."""
 
-SEPARATORS = ",;\t| "
-PADDING = b' \t"\xa0'
-"""Without one of these bytes no cell needs trimming. Single bytes are found many times faster than pairs."""
-HEADER_WITHIN_LINES = 100
 BLOCK_BYTES = 1 << 24
 BLOCK_ROWS = 1 << 20
 SAMPLE_BLOCKS, SAMPLE_BLOCK_BYTES, SAMPLE_BLOCK_CELLS = 3, 1 << 22, 1 << 19
-OTHER_FORMATS = {".sav", ".zsav", ".dta", ".xlsx", ".xls", ".zip", ".npz", ".graphml", ".gexf"}
+MOST_COLUMNS = 50_000
+HEADER_WITHIN_LINES = 100
+
+SPSS, STATA = {".sav", ".zsav"}, {".dta"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PICKLES = {".pkl", ".pickle", ".gpickle"}
 USUAL_COLUMN = re.compile(
     r"(\w+[_ ])?(p?id|key|person|source|target|from|to|src|dst|ego|alter|node|type|relation|layer|weight)"
     r"([_ ]?[12ab])?|rinpersoons?"
 )
+NOTE = r"(?i)^(source|bron|notes?|opmerking|toelichting)\s*:|^[*#©].*\s|^```"
+"""How a remark among or below the rows begins."""
 
 Block = tuple[pl.DataFrame, float]
 """Some rows, and the share of the file read so far."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a file cannot tell about itself."""
+
+    columns: Sequence[str] = ()
+    """The names of the columns, if it has no header."""
+    sheet: str | None = None
+    """Which of its tables is meant, if it has several."""
+
+
+@dataclass(frozen=True)
+class BlockSize:
+    bytes: int
+    rows: int
+
+
+@dataclass
+class Tally:
+    """The rows below a file's header, and those among them that hold no data."""
+
+    read: int = 0
+    empty: int = 0
+    notes: int = 0
+    headers: int = 0
 
 
 def folded(name: str) -> str:
@@ -37,22 +68,50 @@ def folded(name: str) -> str:
     return "_".join(name.lstrip("\ufeff").strip().strip('"').casefold().split())
 
 
+def header_rank(cells: Iterable[str], expected: Iterable[str]) -> tuple[int, int]:
+    """Return what speaks for a row as the header: the `expected` names in it, and its distinct cells."""
+    filled = set(map(folded, cells)) - {""}
+    return len(filled.intersection(map(folded, expected))), len(filled)
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().replace("", None)
+
+
 class TableFile(ABC):
     """A file whose header has been read."""
 
-    path: Path
-    columns: list[str]
-    separator: str | None = None
+    format: str
+    """In words, for those who check how a file was understood."""
     header_is_certain = True
     decimal_comma_is_usual = False
+    sheets: Sequence[str] = ()
+    """The tables in a file that can hold several. `sheet` is this one."""
+    sheet: str | None = None
+
+    def __init__(self, path: Path, header: Sequence[str]) -> None:
+        if len(header) > MOST_COLUMNS:
+            raise InputError(
+                f"{path} has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.",
+                "save it with only the columns that the study needs.",
+            )
+        self.path, self.tally = path, Tally()
+        self._header = list(header)
+        self.columns = _numbered(header)
+        self._places: dict[str, list[int]] = {}
+        for at, names in enumerate(zip(header, self.columns, strict=True)):
+            for name in set(map(folded, names)):
+                self._places.setdefault(name, []).append(at)
 
     def position(self, name: str) -> int | None:
         """Return where the column `name` is: spelled exactly so, or else in another case or spacing."""
-        places = [at for at, column in enumerate(self.columns) if column == name] or [
-            at for at, column in enumerate(self.columns) if folded(column) == folded(name)
-        ]
+        alike = self._places.get(folded(name), [])
+        places = [at for at in alike if self.columns[at] == name] or alike
         if len(places) > 1:
-            raise InputError(f'{self.path} has {len(places)} columns named "{name}".', "rename all but one.")
+            raise InputError(
+                f'{self.path} has {len(places)} columns named "{name}".',
+                f"call them, from left to right, {listed(self.columns[at] for at in places)}.",
+            )
         return places[0] if places else None
 
     def has(self, name: str) -> bool:
@@ -62,187 +121,143 @@ class TableFile(ABC):
         """Return where the column is, or refuse, naming the `setting` that asked for it."""
         if (at := self.position(name)) is not None:
             return at
+        raise self.lacks(name, setting, self.columns)
+
+    def lacks(self, name: str, setting: str, known: Iterable[str]) -> InputError:
         problem = f'{self.path} has no column "{name}" ({setting}).'
         if self.header_is_certain:
-            raise InputError(problem, choose_from(name, self.columns))
+            return InputError(problem, choose_from(name, known))
         # The first line may be a person's row, which must not be quoted.
-        raise InputError(
+        return InputError(
             problem,
-            f"write the name from the file's header as {setting}, or give the file a header. Columns are "
-            "separated by commas, semicolons, tabs, bars or spaces.",
+            f"write the name from the file's header as {setting}. If it has none, give it one, or list its "
+            'columns in the study as columns = ["...", "..."]. Columns are separated by commas, semicolons, '
+            "tabs, bars or spaces.",
         )
 
+    def value_labels(self, name: str) -> Mapping[str, str]:
+        """Return the label of each code, where the file stores them. Blocks hold the codes."""
+        return {}
+
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
-        """Yield the named columns and `ROW`. Empty text is null; blank rows are left out."""
-        return self._blocks({name: self.require(name, "a column name") for name in names})
+        """Yield the named columns and `ROW`. Empty text is null; rows without data go into `tally`."""
+        self.tally = Tally()
+        wanted = {name: self.require(name, "a column name") for name in names}
+        return self._blocks(wanted, BlockSize(BLOCK_BYTES, BLOCK_ROWS))
 
     def read(self, names: Sequence[str]) -> pl.DataFrame:
         """Return the named columns whole."""
-        frames = [frame for frame, _ in self.blocks(names) if frame.height]
-        if not frames:
-            raise self._no_rows()
-        return pl.concat(frames)
+        return self._together(list(self.blocks(names)))
 
     def opening(self) -> tuple[pl.DataFrame, float]:
         """Return a bounded number of first rows, and their share of the file: 1 only if they are all.
 
-        Columns without a name of their own are left out, since no study could name them.
+        Columns without a name are left out, since no study could name them.
         """
-        wanted = {name: at for at, name in enumerate(self.columns) if name and self.columns.count(name) == 1}
-        blocks = list(islice(self._blocks(wanted, small=True), SAMPLE_BLOCKS + 1)) if wanted else []
-        if not any(frame.height for frame, _ in blocks):
-            raise self._no_rows()
-        share = 1.0 if len(blocks) <= SAMPLE_BLOCKS else min(blocks[-1][1], 0.999)
-        return pl.concat(frame for frame, _ in blocks), share
+        wanted = {name: at for at, name in enumerate(self.columns) if name}
+        size = BlockSize(SAMPLE_BLOCK_BYTES, SAMPLE_BLOCK_CELLS // max(1, len(wanted)))
+        blocks = list(islice(self._blocks(wanted, size), SAMPLE_BLOCKS + 1)) if wanted else []
+        return self._together(blocks), 1.0 if len(blocks) <= SAMPLE_BLOCKS else min(blocks[-1][1], 0.999)
 
-    def _no_rows(self) -> InputError:
-        return InputError(f"{self.path} has a header but no rows.", "check that the file is complete.")
+    def _together(self, blocks: Sequence[Block]) -> pl.DataFrame:
+        if not (frames := [frame for frame, _ in blocks if frame.height]):
+            raise InputError(f"{self.path} has a header but no rows.", "check that the file is complete.")
+        return pl.concat(frames, how="vertical_relaxed")
+
+    def _judge_header(self, expected: Sequence[str]) -> None:
+        """One name proves little, unless it is the key's: a survey in long form has names in its cells."""
+        self.header_is_certain = (
+            header_rank(self._header, expected)[0] > 1
+            or any(folded(key) in self._places for key in expected[:1])
+            or any(map(USUAL_COLUMN.fullmatch, self._places))
+        )
+
+    def _typed_block(self, stored: pl.DataFrame, wanted: Mapping[str, int], rows: pl.Series) -> pl.DataFrame:
+        """Return cells that have types of their own as a block; `stored` names its columns by position."""
+        frame = stored.select(pl.col(str(at)).alias(name) for name, at in wanted.items())
+        frame = frame.with_columns(
+            trimmed(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)),
+            pl.col(pl.Float32, pl.Float64).fill_nan(None),
+        )
+        filled = pl.any_horizontal(pl.exclude(ROW).is_not_null())
+        kept = frame.with_columns(rows.cast(pl.Int64).alias(ROW)).filter(filled)
+        self.tally.read += frame.height
+        self.tally.empty += frame.height - kept.height
+        return kept
 
     @abstractmethod
-    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]: ...
+    def _blocks(self, wanted: Mapping[str, int], size: BlockSize) -> Iterator[Block]: ...
 
 
-def open_table(path: Path, expected: Iterable[str]) -> TableFile:
-    """Open a table. In text, the header is the line that holds most of the `expected` column names."""
-    if path.suffix.lower() in OTHER_FORMATS:
-        raise InputError(f"{path}: tiescope cannot read {path.suffix} files.", SAVE_AS_TEXT)
+def open_table(path: Path, expected: Iterable[str], form: Form | None = None) -> TableFile:
+    """Open a table. `expected` are the columns wanted, the key first.
+
+    In text and in a sheet, the header is the row that holds most of them.
+    """
+    expected, form = list(expected), form or Form()
+    path = path / POPNET_EDGES if (path / POPNET_EDGES).is_file() else path
     try:
         with path.open("rb") as file:
-            opening = file.read(4)
+            is_parquet = file.read(4) == b"PAR1"
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.", "check its path and rights.") from None
-    return ParquetFile(path) if opening == b"PAR1" else DelimitedFile(path, expected)
+    suffix, unpacked = path.suffix.lower(), Path(plain_name(path)).suffix.lower()
+    if unpacked in PICKLES:
+        raise InputError(f"{path} is a pickle, which could run code when it is opened.", SAVE_AS_TEXT)
+    if suffix != unpacked and unpacked in SPSS | STATA | WORKBOOKS | {".parquet"}:
+        raise InputError(f"{path}: a {unpacked} file cannot be read while it is compressed.", "unpack it.")
+
+    # Each format loads its library only when a file needs it.
+    if suffix in WORKBOOKS:
+        from engine.reading.workbooks import Sheet
+
+        return Sheet(path, expected, form)
+    if not (is_parquet or suffix in SPSS | STATA or is_graph(path) or is_popnet(path)):
+        from engine.reading.delimited import DelimitedFile
+
+        return DelimitedFile(path, expected, form.columns)
+    if form.columns:
+        raise InputError(
+            f"{path} names its own columns.", "remove columns, which is for text with no header."
+        )
+    if is_graph(path):
+        from engine.reading.graph_files import GraphFile
+
+        return GraphFile(path, expected, form.sheet)
+    if is_popnet(path):
+        from engine.reading.popnet import PopnetTies
+
+        return PopnetTies(path)
+    if is_parquet:
+        from engine.reading.parquet import ParquetFile
+
+        return ParquetFile(path)
+    from engine.reading.labelled import LabelledFile
+
+    return LabelledFile(path)
 
 
-class DelimitedFile(TableFile):
-    """Every cell is read as text, so that no key passes through a number."""
-
-    separator: str
-
-    def __init__(self, path: Path, expected: Iterable[str]) -> None:
-        self.path = path
-        opening = next(line_blocks(path, 1 << 20), (b"", 1.0))[0].decode(errors="replace")
-        if "\0" in opening:
-            raise InputError(f"{path} is neither delimited text nor Parquet.", SAVE_AS_TEXT)
-        names = dict.fromkeys(map(folded, expected))
-        candidates = []
-        for number, line in enumerate(opening.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]):
-            for separator in SEPARATORS:
-                cells = _cells(line, separator)
-                if filled := {folded(cell) for cell in cells} - {""}:
-                    rank = (
-                        len(names.keys() & filled),
-                        separator != " ",
-                        len(filled) > 1,
-                        -number,
-                        len(filled),
-                    )
-                    candidates.append((rank, number, separator, cells))
-        if not candidates:
-            raise InputError(f"{path} is empty.", "check that the file is complete.")
-        rank, self._header_line, self.separator, self.columns = max(candidates, key=lambda found: found[0])
-        # One name proves little, unless it is the key's: a survey in long form has its names in its cells.
-        header, key = list(map(folded, self.columns)), next(iter(names), None)
-        self.header_is_certain = rank[0] > 1 or key in header or any(map(USUAL_COLUMN.fullmatch, header))
-        self.decimal_comma_is_usual = self.separator == ";"
-
-    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:
-        # One column more than the header has catches rows that an unquoted separator has shifted.
-        spare = str(len(self.columns))
-        header = (self.separator.join(map(str, range(len(self.columns) + 1))) + "\n").encode()
-        read = sorted({*wanted.values(), len(self.columns)})
-        skip, row = self._header_line + 1, self._header_line + 2
-        for text, share in line_blocks(self.path, SAMPLE_BLOCK_BYTES if small else BLOCK_BYTES):
-            if skip:
-                *skipped, text = text.split(b"\n", skip)
-                skip -= len(skipped)
-                if skip or not text:
-                    continue
-            frame = self._parse(header + text, read, row)
-            if any(mark in text for mark in PADDING if mark != ord(self.separator)):
-                frame = frame.select(_trimmed(pl.all()))
-            frame = frame.with_columns(pl.int_range(row, row + frame.height, dtype=pl.Int64).alias(ROW))
-            row += frame.height
-            if (shifted := frame.filter(pl.col(spare).is_not_null())).height:
-                raise InputError(
-                    f"{self.path}, row {shifted[ROW][0]}: more cells than the {spare} of the header.",
-                    f"put quotes around cells that hold the separator {listed(self.separator)}.",
-                )
-            cells = [pl.col(str(at)) for at in wanted.values()]
-            blank = pl.all_horizontal(cell.is_null() for cell in cells)
-            header_again = pl.all_horizontal(
-                pl.col(str(at)).eq_missing(self.columns[at]) for at in wanted.values()
-            )
-            first = next(iter(wanted.values()))
-            suspect = frame[str(first)].has_nulls() or (frame[str(first)] == self.columns[first]).any()
-            kept = frame.filter(~(blank | header_again)) if suspect else frame
-            yield (
-                kept.select(*(cell.alias(name) for cell, name in zip(cells, wanted, strict=True)), ROW),
-                share,
-            )
-
-    def _parse(self, text: bytes, columns: list[int], first_row: int) -> pl.DataFrame:
-        try:
-            return pl.read_csv(
-                text,
-                columns=columns,
-                separator=self.separator,
-                infer_schema=False,
-                truncate_ragged_lines=True,
-            )
-        except pl.exceptions.PolarsError:  # its message quotes the cell
-            lines = enumerate(text.split(b"\n")[1:], first_row)
-            row = next((number for number, line in lines if line.count(b'"') % 2), None)
-            place = f"row {row}" if row else f"at or after row {first_row}"
-            raise InputError(
-                f"{self.path}, {place}: a quotation mark is not closed, or stands inside a cell.",
-                'put quotes around the whole cell and write each quotation mark in it twice ("").',
-            ) from None
+def choose_sheet(path: Path, named: str | None, sheets: Sequence[str], with_key: Sequence[str]) -> str:
+    """Return the sheet that the study names, or else the only one that has the key's column."""
+    if named is not None:
+        if named not in sheets:
+            raise InputError(f'{path} has no sheet "{named}" with cells in it.', choose_from(named, sheets))
+        return named
+    if len(with_key) > 1:
+        raise InputError(
+            f"{path} has the columns in {len(with_key)} sheets: {listed(with_key)}.",
+            f'name one in the study, as sheet = "{with_key[0]}", or save it as a file of its own.',
+        )
+    return (with_key or sheets)[0]
 
 
-class ParquetFile(TableFile):
-    """Cells keep their stored types."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self.columns = list(pl.scan_parquet(path, glob=False).collect_schema())
-        except pl.exceptions.PolarsError:
-            raise self._damaged() from None
-
-    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:
-        import pyarrow
-        import pyarrow.parquet
-
-        stored = {name: self.columns[at] for name, at in wanted.items()}
-        done, size = 0, SAMPLE_BLOCK_CELLS // len(wanted) if small else BLOCK_ROWS
-        try:
-            with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False) as file:
-                for batch in file.iter_batches(size, columns=sorted(set(stored.values())), use_threads=False):
-                    frame = pl.DataFrame(batch).select(
-                        pl.col(column).alias(name) for name, column in stored.items()
-                    )
-                    frame = frame.with_columns(
-                        _trimmed(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)),
-                        pl.col(pl.Float32, pl.Float64).fill_nan(None),
-                    )
-                    filled = pl.any_horizontal(pl.exclude(ROW).is_not_null())
-                    rows = pl.int_range(done + 1, done + 1 + frame.height, dtype=pl.Int64).alias(ROW)
-                    done += frame.height
-                    yield frame.with_columns(rows).filter(filled), done / file.metadata.num_rows
-        except (pyarrow.ArrowException, OSError):
-            raise self._damaged() from None
-
-    def _damaged(self) -> InputError:
-        return InputError(f"{self.path} is a damaged or incomplete Parquet file.", "write or copy it again.")
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in next(csv.reader([line.strip("\ufeff\r")], delimiter=separator), [])]
-    except csv.Error:
-        return []
-
-
-def _trimmed(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars().replace("", None)
+def _numbered(header: Sequence[str]) -> list[str]:
+    """Return the names with numbers behind those that repeat: code_1, code_2."""
+    times, seen, names = Counter(header), Counter[str](), []
+    for name in header:
+        while name and times[name] > 1:
+            seen[name] += 1
+            if f"{name}_{seen[name]}" not in times:
+                break
+        names.append(f"{name}_{seen[name]}" if seen[name] else name)
+    return names

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from engine.errors import InputError, listed
+from engine.reading.cbs import whole_keys
 from engine.reading.files import ROW
 
 KEY = "\0key"
@@ -24,9 +25,16 @@ def as_labels(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
 
 
-def keys_of(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> pl.Series:
-    """Return each row's key; the parts of a key of several columns are joined by "|"."""
+def keys_of(
+    rows: pl.DataFrame, columns: Sequence[str], origin: Path | str, *, is_cbs: bool = False
+) -> pl.Series:
+    """Return each row's key; the parts of a key of several columns are joined by "|".
+
+    A key of Statistics Netherlands comes out as its letter and nine digits: R|000004217.
+    """
     parts = [_key_part(rows[name], origin) for name in columns]
+    if is_cbs:
+        parts = whole_keys(parts)
     if len(parts) == 1:
         return parts[0].alias(KEY)
     return pl.select(pl.concat_str(parts, separator="|").alias(KEY)).to_series()
@@ -134,6 +142,14 @@ def respelled_regions(written: pl.Series, codes: pl.Series) -> pl.Series:
     return written.replace(spellings)
 
 
+def in_one_spelling(regions: pl.Series) -> pl.Series:
+    """Return a column of region codes with the fullest spelling of each: beside GM0363, 363 is GM0363."""
+    codes = pl.DataFrame({"code": regions.drop_nulls().unique()})
+    codes = codes.with_columns(number=pl.col("code").str.extract(r"^(?i:GM)?0*(\d+)$")).drop_nulls()
+    fullest = pl.col("code").sort_by(pl.col("code").str.len_bytes(), "code", descending=[True, False]).first()
+    return regions.replace(codes["code"], codes.select(fullest.over("number")).to_series())
+
+
 def _loosely(keys: pl.Series) -> pl.Series:
     return _unpadded(keys).str.to_lowercase()
 
@@ -143,11 +159,14 @@ def _unpadded(keys: pl.Series) -> pl.Series:
 
 
 def _key_part(column: pl.Series, origin: Path | str) -> pl.Series:
-    if column.dtype.is_nested():
-        raise InputError(f'{origin}: column "{column.name}" holds lists, not keys.', "name another column.")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        raise InputError(
+            f'{origin}: column "{column.name}" holds {column.dtype.base_type()} values, not keys.',
+            "name another column, or save this one as text.",
+        )
     if not column.dtype.is_float():
         return column.cast(pl.String)
-    exact_below = 2**24 if column.dtype == pl.Float32 else 2**53
+    exact_below = 2**24 if column.dtype == pl.Float32 else 10**15  # a spreadsheet keeps fifteen digits
     if ((column != column.floor()) | (column.abs() >= exact_below)).any():
         raise InputError(
             f'{origin}: the keys in column "{column.name}" are stored as decimal numbers, which may have '

@@ -1,32 +1,19 @@
 """A table of persons or of regions: its files joined, its columns typed, derived and filtered."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from engine.errors import InputError, choose_from
-from engine.reading.columns import Cells, Code, categories, numbers, without
-from engine.reading.files import ROW, TableFile, open_table
-from engine.reading.keys import (
-    KEY,
-    WRITTEN_GAPS,
-    as_labels,
-    keys_of,
-    link,
-    refuse_empty,
-    refuse_footer,
-    refuse_repeated,
-    respelled_regions,
-)
+from engine.errors import InputError, listed
+from engine.reading.columns import Cells, Code, categories, codes_meant, numbers, with_labels, without
+from engine.reading.doubts import Doubt, is_blatant, looks_coded, sentinels, spikes
+from engine.reading.files import ROW
+from engine.reading.formulas import Formula
+from engine.reading.joining import Part, Reading, Source, side_by_side
+from engine.reading.keys import KEY, WRITTEN_GAPS, as_labels, in_one_spelling, refuse_repeated
 
-
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    id: Sequence[str]
+__all__ = ["PersonTable", "Persons", "Recipe", "Source"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +30,14 @@ class Recipe:
     where: str | None = None
     of_regions: bool = False
     """Whether the keys are region codes, which are spelled in several ways, and not persons' keys."""
+    numeric: Collection[str] = ()
+    """Quantities, although they have value labels or look like codes."""
+    real: Mapping[str, Sequence[Code]] = field(default_factory=dict)
+    """Values that look like a code for "no answer", and are not."""
+    region: str | None = None
+    """The column that says where each person lives."""
+    is_cbs: bool = False
+    """Whether the keys are those of Statistics Netherlands."""
 
 
 @dataclass(frozen=True)
@@ -53,109 +48,155 @@ class Persons:
     variables: dict[str, pl.Series]
     codes: dict[str, pl.Series]
     dropped: pl.Series
-    """The keys of the rows that `where` took out."""
+    """The keys that `where` took out."""
+    labels: dict[str, Mapping[str, str]]
+    """Value labels, for the columns that have them. Categories show them; `codes` and numbers do not."""
+    readings: list[Reading]
+    """For each source."""
+    doubts: list[Doubt]
 
     def without(self, keys: pl.Series) -> "Persons":
         kept = ~self.keys.is_in(keys.implode())
         variables, codes = (
             {n: c.filter(kept) for n, c in part.items()} for part in (self.variables, self.codes)
         )
-        return Persons(self.keys.filter(kept), variables, codes, pl.concat([self.dropped, keys]))
+        dropped = pl.concat([self.dropped, keys])
+        return replace(self, keys=self.keys.filter(kept), variables=variables, codes=codes, dropped=dropped)
 
 
 class PersonTable:
     """Opening reads the headers alone, and refuses a recipe that names a column that is not there."""
 
     def __init__(self, recipe: Recipe, expected: Collection[str] = ()) -> None:
-        self.recipe = recipe
-        self.files = [open_table(source.path, [*source.id, *expected]) for source in recipe.sources]
-        for source, file in zip(recipe.sources, self.files, strict=True):
-            for name in source.id:
-                file.require(name, f"{recipe.section}.id")
-        self._derived: dict[str, pl.Expr] = {}
+        self.recipe, section = recipe, recipe.section
+        self._parts: list[Part] = []
+        self._derived: dict[str, Formula] = {}
+        for source in recipe.sources:
+            for name in source.on:
+                self.require(name, f"{section}.join.on")
+            setting = f"{section}.join.id" if self._parts else f"{section}.id"
+            self._parts.append(Part(source, list(expected), setting, is_cbs=recipe.is_cbs))
+        self.files = [part.file for part in self._parts]
         for name, text in recipe.derive.items():
             if self.has(name):
                 raise InputError(
-                    f'{recipe.section}.derive: there already is a column "{name}".', "give it another name."
+                    f'{section}.derive: there already is a column "{name}".', "give it another name."
                 )
-            self._derived[name] = self._expression(text, f"derive.{name}")
-        self._where = self._expression(recipe.where, "where") if recipe.where else None
-        for setting in ("missing", "levels", "categorical"):
+            self._derived[name] = self._formula(text, f"derive.{name}")
+        self._where = self._formula(recipe.where, "where") if recipe.where else None
+        for setting in ("missing", "levels", "categorical", "numeric", "real"):
             for name in getattr(recipe, setting):
-                self.require(name, f"{recipe.section}.{setting}")
+                self.require(name, f"{section}.{setting}")
+        for name in filter(self._is_coded, recipe.numeric):
+            raise InputError(
+                f'{section}: "{name}" is declared both numeric and coded.', "keep one of the two."
+            )
 
     @property
     def columns(self) -> list[str]:
-        return [*(name for file in self.files for name in file.columns), *self._derived]
+        return [*(name for part in self._parts for name in part.columns), *self._derived]
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that hold the table's keys, in any of its files."""
+        return [part.source.prefix + name for part in self._parts if not part.source.on for name in part.id]
 
     def has(self, name: str) -> bool:
-        return name in self._derived or self._file_with(name) is not None
+        return name in self._derived or self._part_with(name) is not None
 
     def require(self, name: str, setting: str) -> None:
         if not self.has(name):
-            problem = f'{self.files[0].path} has no column "{name}" ({setting}).'
-            raise InputError(problem, choose_from(name, self.columns))
+            raise self._parts[0].file.lacks(name, setting, self.columns)
 
     def read(
-        self, variables: Sequence[str], codes: Sequence[str] = (), *, empty_keys: bool = False
+        self,
+        variables: Sequence[str],
+        codes: Sequence[str] = (),
+        *,
+        quantities: Collection[str] = (),
+        empty_keys: bool = False,
     ) -> Persons:
-        """Read `variables` as numbers or categories, and `codes` as labels whatever they look like."""
+        """Read `variables` as numbers or categories, and `codes` as text whatever they look like.
+
+        Those among `quantities` are numbers even if they have value labels.
+        """
         for name in (*variables, *codes):
             self.require(name, self.recipe.section)
-        formulas = [*self._derived.values(), *([] if self._where is None else [self._where])]
-        used = [*variables, *codes, *(name for formula in formulas for name in formula.meta.root_names())]
-        rows, cells = self._cells(
-            [name for name in dict.fromkeys(used) if name not in self._derived], empty_keys
-        )
+        rows, cells, readings = self._cells([*variables, *codes], empty_keys)
+        operands: list[tuple[Formula, pl.Series]] = []
+
+        def evaluate(formula: Formula) -> pl.Series:
+            result, used = formula.evaluate(cells, rows.height, lambda name: self._is_coded(name, codes))
+            operands.extend((formula, column) for column in used)
+            return result
+
         for name, formula in self._derived.items():
-            values = self._evaluate(formula, f"derive.{name}", rows, cells, codes).alias(name)
             origin = f"{self.files[0].path} (derived)"
-            cells[name] = Cells(without(values, self.recipe.missing.get(name, ())), rows[ROW], origin)
-        order, dropped = rows[KEY].arg_sort(), rows[KEY].clear()
-        if self._where is not None:
-            keep = self._evaluate(self._where, "where", rows, cells, codes)
-            if keep.dtype != pl.Boolean or not keep.any():
-                raise InputError(
-                    f"{self.recipe.section}.where holds for no row.", 'write a test, such as "age >= 18".'
-                )
-            order, dropped = order.filter(keep.gather(order)), rows[KEY].filter(~keep.fill_null(False))
+            cells[name] = self._without_missing(Cells(evaluate(formula).alias(name), rows[ROW], origin))
+        keep = evaluate(self._where) if self._where else pl.repeat(True, rows.height, eager=True)
+        if keep.dtype != pl.Boolean or not keep.any():
+            raise InputError(
+                f"{self.recipe.section}.where holds for no row.", 'write a test, such as "age >= 18".'
+            )
+        keep = keep.fill_null(False)
+        refuse_repeated(rows.filter(keep), self._parts[0].id, self.files[0].path)
+        order = rows[KEY].arg_sort()
+        order = order.filter(keep.gather(order))
+        keys, lost = rows[KEY].gather(order), rows[KEY].filter(~keep)
+        dropped = lost.filter(lost.is_null() | (lost.is_first_distinct() & ~lost.is_in(keys.implode())))
+        readings[0] = replace(readings[0], used=len(keys), filtered=len(lost))
+
+        typed = {name: self._variable(cells[name].at(order), name in quantities) for name in variables}
+        doubts = []
+        for formula, column in operands:  # a formula that names a code has dealt with it
+            doubts += self._doubts(column.gather(order), cells[column.name].origin, formula.literals)
+        for name, column in typed.items():
+            if column.dtype.is_numeric():
+                doubts += self._doubts(column, cells[name].origin, (), coded_too=name not in quantities)
         return Persons(
-            rows[KEY].gather(order),
-            {name: self._variable(cells[name].at(order)) for name in variables},
-            {name: self._labels(cells[name].at(order)) for name in codes},
+            keys,
+            typed,
+            {name: self._codes(cells[name].at(order)) for name in codes},
             dropped,
+            {name: cells[name].labels for name in (*variables, *codes) if cells[name].labels},
+            readings,
+            list(dict.fromkeys(doubts)),
         )
 
-    def _cells(self, names: Sequence[str], empty_keys: bool) -> tuple[pl.DataFrame, dict[str, Cells]]:
-        keys, cells = pl.DataFrame(), {}
-        for source, file in zip(self.recipe.sources, self.files, strict=True):
-            own = [name for name in names if self._file_with(name) is file]
-            rows = file.read(list(dict.fromkeys([*source.id, *own])))
-            rows = rows.with_columns(keys_of(rows, source.id, file.path))
-            if self.recipe.of_regions:
-                known = keys.get_column(KEY, default=rows[KEY].clear())
-                rows = rows.with_columns(respelled_regions(as_labels(rows[KEY]), known))
-            if not empty_keys:
-                refuse_empty(rows[KEY], rows, source.id, file.path)
-            refuse_footer(rows, file.path)
-            refuse_repeated(rows, source.id, file.path)
-            if keys.is_empty():
-                keys = rows.select(KEY, ROW)
-            else:
-                places = link(keys[KEY], rows[KEY], f"{self.files[0].path} and {file.path}")
-                rows = rows.select(pl.all().gather(places))
-            for name in own:
-                values = without(rows[name], self._declared(self.recipe.missing, name) or ())
-                cells[name] = Cells(values, rows[ROW], str(file.path), file.decimal_comma_is_usual)
-        return keys, cells
+    def _cells(
+        self, wanted: Sequence[str], empty_keys: bool
+    ) -> tuple[pl.DataFrame, dict[str, Cells], list[Reading]]:
+        formulas = [*self._derived.values(), *filter(None, [self._where])]
+        names = [*wanted, *(name for formula in formulas for name in formula.columns)]
+        names += [name for source in self.recipe.sources for name in source.on]
+        columns = [
+            [name for name in dict.fromkeys(names) if self._part_with(name) is part] for part in self._parts
+        ]
+        rows, cells, readings = side_by_side(
+            self._parts, columns, of_regions=self.recipe.of_regions, empty_keys=empty_keys
+        )
+        return rows, {name: self._without_missing(column) for name, column in cells.items()}, readings
 
-    def _variable(self, cells: Cells) -> pl.Series:
+    def _without_missing(self, cells: Cells) -> Cells:
+        missing = codes_meant(self._declared(self.recipe.missing, cells.values.name), cells.labels)
+        return replace(cells, values=without(cells.values, missing))
+
+    def _variable(self, cells: Cells, is_quantity: bool) -> pl.Series:
         name = cells.values.name
-        if not self._is_coded(name) and (parsed := numbers(cells)) is not None:
-            return parsed
-        return categories(cells, self._declared(self.recipe.levels, name) or ())
+        is_numeric = self._is_among(name, self.recipe.numeric)
+        if not self._is_coded(name) and (is_quantity or is_numeric or not cells.is_labelled):
+            if (parsed := numbers(cells, padded=is_numeric)) is not None:
+                return parsed
+            if is_numeric:
+                raise InputError(
+                    f'{cells.origin}, column "{name}" holds text, but is declared numeric.',
+                    f'take it out of {self.recipe.section}.numeric, or declare the text under "missing".',
+                )
+        return with_labels(
+            categories(self._respelled(cells), self._declared(self.recipe.levels, name)), cells.labels
+        )
 
-    def _labels(self, cells: Cells) -> pl.Series:
+    def _codes(self, cells: Cells) -> pl.Series:
         name = cells.values.name
         if not (self.recipe.of_regions or self._is_coded(name)) and cells.values.dtype == pl.String:
             for gap in (gap for gap in WRITTEN_GAPS if gap in cells.values):
@@ -166,58 +207,68 @@ class PersonTable:
                     f' ["{name}"].',
                 )
         levels = self._declared(self.recipe.levels, name)
-        return categories(cells, levels) if levels else as_labels(cells.values)
+        return categories(cells, levels) if levels else as_labels(self._respelled(cells).values)
 
-    def _evaluate(
-        self,
-        formula: pl.Expr,
-        setting: str,
-        rows: pl.DataFrame,
-        cells: Mapping[str, Cells],
-        codes: Sequence[str],
-    ) -> pl.Series:
-        """Text that is all numbers is tried as numbers, so that `education >= 31` works, and then as text."""
-        written = [cells[name] for name in dict.fromkeys(formula.meta.root_names())]
-        operands = []
-        for column in written:
-            insist, is_text = not self._is_coded(column.values.name, codes), column.values.dtype == pl.String
-            parsed = numbers(column, insist=insist, padded=True) if is_text else None
-            operands.append(column.values if parsed is None else parsed)
-        for attempt in (operands, [column.values for column in written]):
-            with suppress(pl.exceptions.PolarsError):  # its message quotes cells
-                return rows.with_columns(attempt).with_columns(formula.alias(KEY))[KEY]
-        kinds = ", ".join(
-            f"{c.name} is {'text' if c.dtype == pl.String else c.dtype.base_type()}" for c in operands
-        )
-        raise InputError(
-            f"{self.recipe.section}.{setting} cannot be computed ({kinds}).",
-            "compute with numbers only, and compare text with text in single quotes.",
-        )
+    def _respelled(self, cells: Cells) -> Cells:
+        name = cells.values.name
+        if not (self.recipe.region and self._same(name, self.recipe.region)):
+            return cells
+        return replace(cells, values=in_one_spelling(as_labels(cells.values)))
+
+    def _doubts(
+        self, column: pl.Series, origin: str, dealt_with: Collection[str], *, coded_too: bool = False
+    ) -> list[Doubt]:
+        """Return what is doubtful in a column that is used as numbers, or refuse a blatant sentinel."""
+        name, section = column.name, self.recipe.section
+        vouched = {*codes_meant(self._declared(self.recipe.real, name), {}), *dealt_with}
+        column = column.cast(pl.Float64)
+        apart = [code for code in sentinels(column) if code not in vouched]
+        doubts = []
+        if suspects := apart or [code for code in spikes(column) if code not in vouched]:
+            rows = int(column.is_in([float(code) for code in suspects]).sum())
+            key, codes = name if name.isidentifier() else listed([name]), ", ".join(suspects)
+            how = "far from its other values" if apart else "far more often than any other value"
+            problem = (
+                f'column "{name}" is used as a number, but holds {codes} in {rows:,} '
+                f"row{'s' * (rows > 1)}, {how}."
+            )
+            fix = (
+                f"if that means no answer, write missing = {{ {key} = [{codes}] }} under [{section}]; "
+                f"if it is a real value, write real = {{ {key} = [{codes}] }}."
+            )
+            if any(map(is_blatant, apart)):
+                raise InputError(f"{origin}: {problem}", fix)
+            doubts.append(Doubt(name, problem, fix))
+        if coded_too and not self._is_among(name, self.recipe.numeric) and looks_coded(column):
+            fix = (
+                f'if they are codes, write categorical = ["{name}"] or its levels under [{section}]; '
+                f'if it is a quantity, write numeric = ["{name}"].'
+            )
+            doubts.append(Doubt(name, f'column "{name}" is used as a number, but looks like codes.', fix))
+        return doubts
 
     def _is_coded(self, name: str, codes: Collection[str] = ()) -> bool:
-        return any(
-            self._same(name, other) for other in (*codes, *self.recipe.levels, *self.recipe.categorical)
+        recipe = self.recipe
+        return self._is_among(
+            name, [*codes, *recipe.levels, *recipe.categorical, *filter(None, [recipe.region])]
         )
 
-    def _declared(self, by_column: Mapping[str, Sequence[Code]], name: str) -> Sequence[Code] | None:
-        return next((codes for other, codes in by_column.items() if self._same(name, other)), None)
+    def _is_among(self, name: str, others: Collection[str]) -> bool:
+        return any(self._same(name, other) for other in others)
+
+    def _declared(self, by_column: Mapping[str, Sequence[Code]], name: str) -> Sequence[Code]:
+        return next((codes for other, codes in by_column.items() if self._same(name, other)), ())
 
     def _same(self, name: str, other: str) -> bool:
         """Return whether two spellings in the study name one column."""
-        file = self._file_with(name)
-        return name == other or (file is not None and file.position(name) == file.position(other))
+        part = self._part_with(name)
+        return name == other or (part is not None and part.stored_name(name) == part.stored_name(other))
 
-    def _file_with(self, name: str) -> TableFile | None:
-        return next((file for file in self.files if file.has(name)), None)
+    def _part_with(self, name: str) -> Part | None:
+        return next((part for part in self._parts if part.stored_name(name) is not None), None)
 
-    def _expression(self, text: str, setting: str) -> pl.Expr:
-        setting = f"{self.recipe.section}.{setting}"
-        try:
-            formula = pl.sql_expr(text)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(
-                f"{setting}: {error}", 'write an SQL expression, such as "2023 - born".'
-            ) from None
-        for name in formula.meta.root_names():
-            self.require(name, setting)
+    def _formula(self, text: str, setting: str) -> Formula:
+        formula = Formula(text, f"{self.recipe.section}.{setting}")
+        for name in formula.columns:
+            self.require(name, formula.setting)
         return formula

@@ -4,23 +4,49 @@ import bz2
 import codecs
 import gzip
 import lzma
+import struct
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any
 
 import charset_normalizer
 
 from engine.errors import InputError
 
-UNPACKERS: dict[str, Callable[[BinaryIO], BufferedIOBase]] = {
+
+def _only_member(packed: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(packed)
+    names = [name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX"))]
+    if len(names) != 1:
+        raise InputError(f"{packed.name} holds {len(names)} files.", "unpack it, and name the files.")
+    return archive.open(names[0])
+
+
+UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": lambda packed: gzip.GzipFile(fileobj=packed),
     ".bz2": bz2.BZ2File,
     ".xz": lzma.LZMAFile,
+    ".zip": _only_member,
 }
+UNPACKING_FAILS = (
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    lzma.LZMAError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 LONGEST_ROW = 1 << 24
 SAVE_AS_TEXT = "save it as CSV in UTF-8, or as Parquet."
+
+
+def plain_name(path: Path) -> str:
+    """Return the file's name without the ending of its compression."""
+    return path.stem if path.suffix.lower() in UNPACKERS else path.name
 
 
 def encoding_of(sample: bytes, path: Path) -> str:
@@ -51,7 +77,11 @@ def line_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
                 earlier = text.rfind(b"\n", 0, text.rfind(b'"', 0, end)) + 1
                 quotes -= text.count(b'"', earlier, end)
                 end = earlier
-        if len(text) - end > LONGEST_ROW:  # hand it on all the same: the parser names the row
+        if len(text) - text.rfind(b"\n") > LONGEST_ROW:
+            raise InputError(
+                f"{path} has a line longer than the limit of {LONGEST_ROW >> 20} MB.", SAVE_AS_TEXT
+            )
+        if len(text) - end > LONGEST_ROW:  # a quote left open: hand it on, and the parser names the row
             end = len(text)
         if end:
             yield text[:end], share
@@ -62,10 +92,9 @@ def line_blocks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
 
 def _utf8_chunks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
     total = max(1, path.stat().st_size)
-    decoder = None
+    decoder, unpack = None, UNPACKERS.get(path.suffix.lower())
     try:
         with path.open("rb") as packed:
-            unpack = UNPACKERS.get(path.suffix.lower())
             stream = unpack(packed) if unpack else packed
             while chunk := stream.read(size):
                 # ASCII reads the same in UTF-8 and Latin-1, so the first other bytes tell which it is.
@@ -76,7 +105,9 @@ def _utf8_chunks(path: Path, size: int) -> Iterator[tuple[bytes, float]]:
                 yield decoder.decode(chunk).encode() if decoder else chunk, packed.tell() / total
     except UnicodeError:
         raise InputError(f"{path} mixes two text encodings.", SAVE_AS_TEXT) from None
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error):
+    except UNPACKING_FAILS:
+        if not unpack:
+            raise
         raise InputError(
             f"{path} is cut short, or is not compressed as its name says.", "copy or compress the file again."
         ) from None

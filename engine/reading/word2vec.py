@@ -1,14 +1,14 @@
 """word2vec's two formats, as a table: a line of rows and width, then a key and its values for each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.files import BLOCK_BYTES, ROW, Block, TableFile
+from engine.reading.files import BLOCK_BYTES, ROW, Block, BlockSize, TableFile
 from engine.reading.text import UNPACKERS, line_blocks
 
 KEY_COLUMN = "id"
@@ -29,11 +29,13 @@ def open_word2vec(path: Path) -> "Word2VecFile | None":
 
 
 class Word2VecFile(TableFile):
-    def __init__(self, path: Path, rows: int, width: int, binary: bool) -> None:
-        self.path, self._rows, self._width, self._binary = path, rows, width, binary
-        self.columns = [KEY_COLUMN, *(f"d{dimension}" for dimension in range(width))]
+    format = "word2vec"
 
-    def _blocks(self, wanted: dict[str, int], small: bool = False) -> Iterator[Block]:
+    def __init__(self, path: Path, rows: int, width: int, binary: bool) -> None:
+        super().__init__(path, [KEY_COLUMN, *(f"d{dimension}" for dimension in range(width))])
+        self._rows, self._width, self._binary = rows, width, binary
+
+    def _blocks(self, wanted: Mapping[str, int], size: BlockSize) -> Iterator[Block]:
         rows = 0
         for frame, share in self._binary_blocks() if self._binary else self._text_blocks():
             rows += frame.height

@@ -5,7 +5,7 @@ import polars as pl
 
 from engine.arrays import Floats
 from engine.errors import InputError
-from engine.reading.columns import Cells, natural_order, numbers
+from engine.reading.columns import cells_of, natural_order, numbers
 from engine.reading.files import ROW, TableFile
 from engine.reading.keys import as_labels, refuse_empty
 from engine.regions.codes import RegionCodes
@@ -107,12 +107,8 @@ class Flows:
         return rows.filter(pl.col("row") == pl.col("first"))
 
 
-def _cells(file: TableFile, rows: pl.DataFrame, column: str) -> Cells:
-    return Cells(rows[column], rows[ROW], str(file.path), file.decimal_comma_is_usual)
-
-
 def _numbers(file: TableFile, rows: pl.DataFrame, column: str) -> pl.Series:
-    cells = _cells(file, rows, column)
+    cells = cells_of(file, rows, column)
     if (values := numbers(cells, insist=False)) is None:
         words = ~cells.values.str.contains(r"^[-+]?(0|[1-9]\d*)?([.,]\d+)*([eE][-+]?\d+)?$").fill_null(True)
         raise cells.refuse(words, "not a number", "write a number, or empty the cell if it is suppressed.")
@@ -122,7 +118,7 @@ def _numbers(file: TableFile, rows: pl.DataFrame, column: str) -> pl.Series:
 def _counts(file: TableFile, rows: pl.DataFrame, column: str) -> pl.Series:
     counts = _numbers(file, rows, column)
     if (negative := (counts < 0).fill_null(False)).any():
-        raise _cells(file, rows, column).refuse(
+        raise cells_of(file, rows, column).refuse(
             negative, "a negative count", "empty the cell if it is suppressed."
         )
     return counts

@@ -6,8 +6,10 @@ from itertools import combinations
 import polars as pl
 
 from engine.reading.columns import FEW_LEVELS
+from engine.reading.doubts import CODED
 from engine.reading.files import folded
 from engine.reading.keys import respelled_regions
+from engine.reading.layouts import POPNET_EDGES, POPNET_KEY, POPNET_NODES
 from engine.reading.ties import USUAL_RELATION_COLUMNS
 from engine.regions.codes import MOST_REGIONS
 from sessions.setup import names
@@ -56,6 +58,8 @@ def ends_of(sample: Sample) -> tuple[Column, Column] | None:
     sources, targets = sample.named(names.SOURCE), sample.named(names.TARGET)
     if sources and targets:
         return sources[0], targets[0]
+    if sample.named("rinpersoon"):  # it may repeat, under another letter
+        return None
     keys = [column for column in sample.columns.values() if column.could_be_keys and column.filled == 1]
     if not keys or any(column.is_unique and len(column.distinct) > FEW_LEVELS for column in keys[:1]):
         return None
@@ -68,6 +72,8 @@ def ends_of(sample: Sample) -> tuple[Column, Column] | None:
 
 def key_of(sample: Sample, known: Sequence[Column]) -> Column | None:
     """Return the column that tells rows apart: by its name, by the `known` keys in it, or else the first."""
+    if sample.path.name in POPNET_NODES and sample.path.with_name(POPNET_EDGES).is_file():
+        return next(iter(sample.named(POPNET_KEY)), None)
 
     def evidence(column: Column) -> tuple[bool, bool, bool]:
         named = names.is_called(column.name, f"{names.PERSON_KEY}|{names.REGION_KEY}")
@@ -149,7 +155,7 @@ def _pairs(file: Input) -> None:
         for column in few
         if column.numbers is None and not column.is_unique and "9" not in column.pattern
     ]
-    coded = [column for column in few if names.says(column.name, names.CODED)]
+    coded = [column for column in few if names.says(column.name, CODED)]
     usual = sample.named("|".join(USUAL_RELATION_COLUMNS))
     _give_first(file, Role.RELATION, [*usual, *named, *worded, *coded])
     if file.holds in FLOWS:
@@ -221,10 +227,14 @@ def _regions(draft: Draft, file: Input) -> None:
 
 
 def _add_key_letters(draft: Draft, file: Input) -> None:
-    """Add the letter to a key of Statistics Netherlands, unless a file has the number alone."""
+    """Add the letter to a key of Statistics Netherlands, unless a file has the number alone.
+
+    With its ties among the files, that does not matter: their layout gives such a file the usual letter.
+    """
     headers = [set(map(folded, other.sample.columns)) for other in draft.inputs]
+    has_ties = any(names.KEY_LETTERS.keys() <= header for header in headers)
     for number, letter in names.KEY_LETTERS.items():
-        if all("rinpersoons" in header for header in headers if "rinpersoon" in header):
+        if has_ties or all("rinpersoons" in header for header in headers if "rinpersoon" in header):
             for column, beside in zip(file.sample.named(number), file.sample.named(letter), strict=False):
                 if column.name in file.roles:
                     file.give(beside.name, file.roles[column.name])

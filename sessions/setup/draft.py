@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from engine.reading.files import folded
+from engine.reading.layouts import CBS_SOURCE, CBS_TARGET
 from sessions.setup.samples import Column, Sample
 
 
@@ -93,6 +94,12 @@ class Input:
         if role not in SHARED:
             self.roles = {other: held for other, held in self.roles.items() if held != role}
         self.roles[name] = role
+
+    @property
+    def is_cbs(self) -> bool:
+        """Whether it holds ties with the keys of Statistics Netherlands."""
+        ends = [folded(column.name) for role in (Role.SOURCE, Role.TARGET) for column in self.key(role)[-1:]]
+        return self.holds == Holds.TIES and ends == [folded(CBS_SOURCE[-1]), folded(CBS_TARGET[-1])]
 
     def lacks(self) -> list[Role]:
         return [role for role in ROLES.get(self.holds, ()) if role in NEEDED and not self.columns(role)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.reading.files import folded
+from engine.reading.layouts import POPNET_EDGES, POPNET_LAYERS, is_popnet, newest_versions
 from engine.reading.ties import USUAL_RELATION_COLUMNS, relation_named_after
 from engine.regions.codes import MERGE_COLUMNS, MOST_REGIONS
 from sessions.setup import names
@@ -29,13 +30,18 @@ MOST_LINK_COLUMNS = 4
 
 
 def guess(samples: Sequence[Sample]) -> Draft:
-    draft = Draft([Input(sample) for sample in samples])
+    draft = Draft([Input(table) for sample in samples for table in (sample, *sample.further)])
+    newest = newest_versions(sample.path for sample in samples)
     pairs, tables = [], []
     for file in draft.inputs:
         sample = file.sample
         if sample.problem:
             said = sample.problem.problem.removeprefix(str(sample.path)).rstrip(".")
             file.unused_because = f"it{said}" if said.startswith(" ") else said.lstrip(",: ")
+        elif sample.path not in newest:
+            file.unused_because = "another file is a higher version of it, or its original"
+        elif sample.path.name == POPNET_LAYERS and sample.path.with_name(POPNET_EDGES).is_file():
+            file.unused_because = f"it is read together with {POPNET_EDGES}"
         elif sample.is_shapes:
             file.holds = Holds.SHAPES
         elif set(MERGE_COLUMNS) <= set(map(folded, sample.columns)):
@@ -51,6 +57,7 @@ def guess(samples: Sequence[Sample]) -> Draft:
         _place_pairs(draft, file)
     _find_persons(draft, [file for file in tables if file.holds == Holds.UNUSED])
     _name_networks(draft)
+    _give_each_year_its_persons(draft)
     return draft
 
 
@@ -71,6 +78,9 @@ def new_network_name(draft: Draft, files: Sequence[Input]) -> str:
     """Return the words that the files' names share, or else the name of a folder that they lie in."""
     stems = [names.words_of(_stem(file)) for file in files]
     shared = [word for word in stems[0] if all(word in words for words in stems)] or _years(files[0])
+    if files[0].is_cbs:
+        years = {year for other in draft.inputs if other.is_cbs for year in _years(other)}
+        shared = _years(files[0]) if len(years) > 1 else ["register"]
     folders = files[0].sample.path.absolute().parents
     options = [shared, *(names.words_of(folder.name) for folder in list(folders)[:2])]
     telling = ([word for word in words if not re.fullmatch(names.PLAIN_FILE, word)] for words in options)
@@ -89,11 +99,13 @@ def columns_agree(a: Input, b: Input) -> bool:
         relation = [folded(column.name) for column in file.columns(Role.RELATION)]
         return [*found, [name for name in relation if name not in USUAL_RELATION_COLUMNS]]
 
-    return settings(a) == settings(b)
+    if any(is_popnet(file.sample.path) for file in (a, b)):  # its layout takes one folder
+        return False
+    return a.sample.form == b.sample.form and (settings(a) == settings(b) or (a.is_cbs and b.is_cbs))
 
 
 def _stem(file: Input) -> str:
-    return relation_named_after(file.sample.path)
+    return relation_named_after(file.sample.path) + file.sample.sheet_in_brackets
 
 
 def _years(file: Input) -> list[str]:
@@ -113,7 +125,7 @@ def _lists(table: Input, ties: Input) -> bool:
 
 
 def _one_network(a: Input, b: Input) -> bool:
-    return columns_agree(a, b) and _years(a) == _years(b) and _share_persons(_ends(a), _ends(b))
+    return columns_agree(a, b) and _years(a) == _years(b) and (a.is_cbs or _share_persons(_ends(a), _ends(b)))
 
 
 def _find_regions(draft: Draft, tables: Sequence[Input]) -> None:
@@ -249,3 +261,18 @@ def _name_networks(draft: Draft) -> None:
             file.network = name
     for table in draft.holding(Holds.OWN_PERSONS):
         table.network = next(file.network for file in draft.holding(Holds.TIES) if _lists(table, file))
+
+
+def _give_each_year_its_persons(draft: Draft) -> None:
+    """Of tables of addresses that differ only in their year, the earlier ones go to that year's network."""
+    series: dict[str, list[Input]] = {}
+    for table in draft.holding(Holds.PERSONS):
+        if _years(table) and table.columns(Role.REGION):
+            series.setdefault(re.sub(r"\d+", "", _stem(table)), []).append(table)
+    for tables in series.values():
+        for table in sorted(tables, key=_years)[:-1]:
+            of_its_year = (
+                file.network for file in draft.holding(Holds.TIES) if _years(file) == _years(table)
+            )
+            if network := next(of_its_year, None):
+                table.holds, table.network = Holds.OWN_PERSONS, network

@@ -37,7 +37,7 @@ def _among(keys: list[Column], table: list[Input], role: Role = Role.KEY) -> lis
         return []
     share = min(key.share_in(table[0].key(role)[-1]) for key in keys)
     sampled = "" if keys[0].whole else "sampled "
-    return [(share >= ENOUGH, f"{_share(share)} {sampled}keys are in {table[0].sample.path.name}")]
+    return [(share >= ENOUGH, f"{_share(share)} {sampled}keys are in {table[0].sample.name}")]
 
 
 def _share(share: float) -> str:

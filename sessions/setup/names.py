@@ -31,10 +31,9 @@ LAT, LON = r"(\w+_)?(lat|latitude)", r"(\w+_)?(lon|lng|long|longitude)"
 COUNT = r"count|n|ties|flow|weight|total|number|aantal|value"
 
 DEMOGRAPHIC = (
-    r"age|leeftijd|born|birthyear|gender|sex|female|male|geslacht|education|edu|opleiding|income|inkomen"
+    r"age|leeftijd|born|birthyear|gender|sex|female|male|(gba)?geslacht|education|edu|opleiding|income|inkomen"
     r"|religion|caste|ethnicity|race|abroad|migrant|herkomst|marital|married"
 )
-CODED = r"code|type|category|class|label|status|education|opleiding|religion|caste|ethnicity|occupation|party"
 OUTCOME = r"outcome|label|vote|voted|turnout"
 SURVEY_FILE = r"survey|respondents?|questionnaire|panel|answers|liss|enquete"
 REGIONS_FILE = r"regions?|municipalit(y|ies)|gemeenten?|villages|districts|areas|counties"

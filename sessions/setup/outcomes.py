@@ -1,8 +1,8 @@
 """The columns that could be predicted, and sensible settings for the one that is chosen."""
 
 from engine.errors import InputError, choose_from
-from engine.reading.answers import NAMED_FROM, Coding, classes_of, focus_of
-from engine.reading.columns import without
+from engine.reading.answers import NAMED_FROM, Coding, classes_of, focus_of, labels_meant
+from engine.reading.columns import with_labels, without
 from engine.reading.files import folded
 from sessions.setup import names
 from sessions.setup.draft import ATTRIBUTES, Draft, Holds, Question, Role, columns_in
@@ -76,8 +76,12 @@ def choose_outcome(draft: Draft, name: str, focus: str | None) -> None:
         return
     draft.question = question = question_about(draft, column)
     if focus is not None or not (question.is_number or len(column.classes) == 2):
-        classes = classes_of(without(column.labels, column.missing).drop_nulls(), Coding("--outcome"))
+        answers, labels = without(column.labels, column.missing).drop_nulls(), column.cells.labels
+        classes = classes_of(with_labels(answers, labels), Coding("--outcome"))
         if focus is None:
             fix = f"name the class to explain with --focus: {choose_from('', named_classes(column))}"
             raise InputError(f'--outcome: "{column.name}" has {len(column.classes)} classes.', fix)
-        question.is_number, question.focus = False, focus_of(classes, focus, "outcome")
+        question.is_number, question.focus = (
+            False,
+            focus_of(classes, labels_meant([focus], labels)[0], "outcome"),
+        )

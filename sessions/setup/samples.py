@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -11,20 +11,21 @@ from pathlib import Path
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.columns import FEW_LEVELS, USUAL_GAPS, Cells, numbers, without
-from engine.reading.files import OTHER_FORMATS, ROW, open_table
+from engine.reading import cbs, doubts, layouts
+from engine.reading.columns import FEW_LEVELS, USUAL_GAPS, Cells, cells_of, numbers, with_labels, without
+from engine.reading.delimited import DelimitedFile
+from engine.reading.files import ROW, SPSS, STATA, WORKBOOKS, Form, folded, open_table
 from engine.reading.keys import as_labels
 from engine.reading.text import UNPACKERS
 from sessions.places import missing_file_fix
 from sessions.setup import names
 from sessions.store import MARKER
 
-TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", *UNPACKERS, *OTHER_FORMATS}
+TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".edges", ".edgelist", *UNPACKERS}
+TABLE_SUFFIXES = {".parquet", *TEXT_SUFFIXES, *SPSS, *STATA, *WORKBOOKS, *layouts.GRAPHS}
 SHAPE_SUFFIXES = {".geojson", ".json"}
-MOST_FILES = 200
+MOST_FILES, MOST_SHEETS = 200, 20
 HEADER_WORDS = ("id", "pid", "code", "source", "target", "rinpersoon")
-SENTINEL = re.compile(r"-[1-3]|-9*[7-9]|9+[7-9]|[89]")
-MOST_CODES = 20
 
 
 @dataclass(eq=False)
@@ -39,7 +40,9 @@ class Column:
 
     @cached_property
     def labels(self) -> pl.Series:
-        return as_labels(self.cells.values)
+        """The values as text: codes, not their value labels."""
+        text = as_labels(self.cells.values)
+        return cbs.padded(text) if folded(self.name) in names.KEY_LETTERS else text
 
     @cached_property
     def distinct(self) -> pl.Series:
@@ -72,25 +75,13 @@ class Column:
     def missing(self) -> list[str]:
         """Codes that seem to mean "no answer": words such as NA among numbers, and numbers such as -999."""
         gaps = [gap for gap in USUAL_GAPS if gap in self.distinct]
-        if (parsed := self._numbers_without(gaps)) is None:
-            return []
-        values = parsed.drop_nulls().unique().sort()
-        suspect = as_labels(values).str.contains(f"^({SENTINEL.pattern})$")
-        others = values.filter(~suspect)
-        if others.is_empty():
-            return gaps
-        low, high = others[0], others[-1]
-        # A suspect among the other values, such as an age of 99 or the -1 of a scale, is an answer.
-        return gaps + [
-            f"{value:.0f}"
-            for value in values.filter(suspect)
-            if value > 3 * abs(high) or (value < 3 * min(low, 0) and (value <= -7 or high > 3))
-        ]
+        parsed = self._numbers_without(gaps)
+        return [] if parsed is None else gaps + doubts.sentinels(parsed)
 
     @cached_property
     def numbers(self) -> pl.Series | None:
         """The values without the missing codes, if a run would read them as numbers."""
-        return self._numbers_without(self.missing)
+        return None if self.cells.is_labelled else self._numbers_without(self.missing)
 
     @cached_property
     def classes(self) -> dict[str, int]:
@@ -98,7 +89,8 @@ class Column:
         if len(self.distinct) > FEW_LEVELS + len(self.missing):
             return {}
         counts = without(self.labels, self.missing).drop_nulls().alias("label").value_counts()
-        return dict(counts.sort(pl.col("label").cast(pl.Float64, strict=False), "label").iter_rows())
+        counts = counts.sort(pl.col("label").cast(pl.Float64, strict=False), "label")
+        return dict(counts.with_columns(with_labels(counts["label"], self.cells.labels)).iter_rows())
 
     @property
     def is_variable(self) -> bool:
@@ -106,31 +98,22 @@ class Column:
         if self.numbers is not None:
             return self.numbers.drop_nulls().n_unique() > 1 and not names.says(self.name, names.ANY_KEY)
         try:
-            return numbers(self.cells) is None and len(self.classes) > 1 and not self.is_unique
+            is_worded = self.cells.is_labelled or numbers(self.cells) is None
+            return is_worded and len(self.classes) > 1 and not self.is_unique
         except InputError:
             return False
 
     @property
     def looks_coded(self) -> bool:
-        """Whether its numbers are few and whole, and either leave gaps or have a name such as "religion"."""
-        if self.numbers is None or not 2 < len(self.classes) <= MOST_CODES:
-            return False
-        if not all(label.isdecimal() for label in self.classes):
-            return False
-        common = [int(label) for label, rows in self.classes.items() if rows >= self.labels.count() / 100]
-        gaps = (pl.Series(common, dtype=pl.Int64).diff() > 1).sum()
-        return gaps > 1 or names.says(self.name, names.CODED)
+        return self.numbers is not None and bool(self.classes) and doubts.looks_coded(self.numbers)
 
     def share_in(self, other: "Column") -> float:
         """Return the share of this column's distinct values that the other has too."""
         return float(self.distinct.is_in(other.distinct.implode()).sum()) / max(1, len(self.distinct))
 
     def _numbers_without(self, missing: Sequence[str]) -> pl.Series | None:
-        cells = self.cells
         try:
-            return numbers(
-                Cells(without(cells.values, missing), cells.rows, "", cells.decimal_comma_is_usual)
-            )
+            return numbers(replace(self.cells, values=without(self.cells.values, missing)))
         except InputError:
             return None
 
@@ -143,8 +126,20 @@ class Sample:
     rows: int = 0
     """In the whole file; an estimate unless `whole`."""
     whole: bool = True
-    separator: str | None = None
+    format: str = ""
+    form: Form = field(default_factory=Form)
+    """What a study must say about it to read it so."""
     problem: InputError | None = None
+    further: list["Sample"] = field(default_factory=list)
+    """The file's other tables: a workbook's sheets, or a graph's nodes."""
+
+    @property
+    def name(self) -> str:
+        return self.path.name + self.sheet_in_brackets
+
+    @property
+    def sheet_in_brackets(self) -> str:
+        return f" ({self.form.sheet})" if self.form.sheet else ""
 
     @property
     def is_shapes(self) -> bool:
@@ -156,7 +151,9 @@ class Sample:
 
 
 def is_data_file(path: Path) -> bool:
-    return path.suffix.lower() in TABLE_SUFFIXES | SHAPE_SUFFIXES and not path.name.startswith(".")
+    """A name that begins with ~$ is that of a workbook's lock."""
+    is_known = path.suffix.lower() in TABLE_SUFFIXES | SHAPE_SUFFIXES or path.name == layouts.POPNET_EDGES
+    return is_known and not path.name.startswith((".", "~$"))
 
 
 def is_data_folder(path: Path) -> bool:
@@ -165,7 +162,10 @@ def is_data_folder(path: Path) -> bool:
 
 
 def files_under(paths: Sequence[Path]) -> list[Path]:
-    """Return the named files, and the data files in the named folders and below them."""
+    """Return the named files, and the data files in the named folders and below them.
+
+    Of the versions of a network file of Statistics Netherlands, a folder gives only the highest.
+    """
 
     def below(folder: Path) -> Iterator[Path]:
         for parent, folders, files in os.walk(folder):
@@ -177,9 +177,9 @@ def files_under(paths: Sequence[Path]) -> list[Path]:
         if not path.exists():
             fix = missing_file_fix(path) if any(path.parent.glob("*.*")) else "check the path."
             raise InputError(f"There is no file or folder {path}.", fix)
-        files = list(islice(below(path), MOST_FILES + 1)) if path.is_dir() else [path]
+        files = layouts.newest_versions(islice(below(path), 10 * MOST_FILES)) if path.is_dir() else [path]
         if not files:
-            raise InputError(f"{path} holds no data files.", "name CSV, Parquet or GeoJSON files.")
+            raise InputError(f"{path} holds no data files.", "name tables, graphs or GeoJSON files.")
         if len(files) > MOST_FILES:
             raise InputError(
                 f"{path} holds over {MOST_FILES} data files.", "name those that the study needs."
@@ -192,7 +192,7 @@ def files_under(paths: Sequence[Path]) -> list[Path]:
 def sample_of(path: Path) -> Sample:
     """Read the opening of a file. What would refuse it becomes the sample's `problem`."""
     try:
-        return _shapes(path) if Sample(path).is_shapes else _table(path)
+        return _shapes(path) if Sample(path).is_shapes else _tables(path)
     except InputError as problem:
         return Sample(path, problem=problem)
 
@@ -204,11 +204,31 @@ def _shapes(path: Path) -> Sample:
     return Sample(path)
 
 
-def _table(path: Path) -> Sample:
-    file = open_table(path, HEADER_WORDS)
+def _tables(path: Path) -> Sample:
+    if layouts.is_graph(path):
+        nodes = _table(path, Form(sheet=layouts.GRAPH_NODES))
+        return replace(_table(path, Form(), "source"), further=[nodes] if len(nodes.columns) > 1 else [])
+    sheets = open_table(path, []).sheets if path.suffix.lower() in WORKBOOKS else []
+    if len(sheets) < 2:
+        return _table(path, Form())
+    samples = []
+    for form in (Form(sheet=sheet) for sheet in sheets[:MOST_SHEETS]):
+        try:
+            samples.append(_table(path, form))
+        except InputError as problem:
+            samples.append(Sample(path, form=form, problem=problem))
+    first, *further = sorted(samples, key=lambda sample: sample.problem is not None)
+    return replace(first, further=further)
+
+
+def _table(path: Path, form: Form, *key: str) -> Sample:
+    file = open_table(path, [*key, *HEADER_WORDS], form)
+    if isinstance(file, DelimitedFile) and (width := file.width_without_header()):
+        form = Form([f"column_{number}" for number in range(1, width + 1)])
+        file = open_table(path, form.columns, form)
     frame, share = file.opening()
     columns = {
-        values.name: Column(Cells(values, frame[ROW], str(path), file.decimal_comma_is_usual), share == 1)
+        values.name: Column(cells_of(file, frame, values.name), share == 1)
         for values in frame.drop(ROW)
         if not (values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration))
     }
@@ -216,7 +236,7 @@ def _table(path: Path) -> Sample:
         raise InputError(  # its first row would be written into the study as names
             f"{path} has no header.", "add a first line that names the columns, such as source,target."
         )
-    return Sample(path, columns, round(frame.height / share), share == 1, file.separator)
+    return Sample(path, columns, round(frame.height / share), share == 1, file.format, form)
 
 
 def _is_named_like_a_value(column: Column) -> bool:

@@ -1,16 +1,13 @@
 """A draft as a study file, with comments that say what was guessed."""
 
-import os
-import re
 import shlex
-import textwrap
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 from engine.errors import InputError, listed
 from engine.reading.answers import NAMED_FROM
-from engine.reading.ties import USUAL_RELATION_COLUMNS, relation_named_after
+from engine.reading.ties import USUAL_RELATION_COLUMNS
 from sessions.planning import check_headers
 from sessions.sections import StudyFile
 from sessions.setup import names
@@ -33,13 +30,13 @@ from sessions.setup.outcomes import (
     named_classes,
     question_about,
 )
+from sessions.setup.page import CONTROL, Page, code_of, form_of, key_of
 from sessions.setup.samples import Column
+from sessions.setup.tie_sections import write_ties
 from sessions.study_file import checked, read_study
-from sessions.toml_text import toml_key, toml_value
+from sessions.toml_text import toml_value
 
-WIDTH = 110
 MOST_LIKELY = 8
-CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 REMARKS = {
     Role.HOUSEHOLD: "housemates stay together when models are tested",
     Role.REGION: "where each person lives",
@@ -106,18 +103,18 @@ def refuse_unfinished(draft: Draft) -> None:
     """Refuse roles that no study file can state."""
     for file in draft.inputs:
         if lacking := file.lacks():
-            problem = f"{file.sample.path.name} ({file.holds}) has no column for {listed(lacking)}."
+            problem = f"{file.sample.name} ({file.holds}) has no column for {listed(lacking)}."
             raise InputError(problem, "give a column that role, or say that the file holds something else.")
     for file in draft.holding(Holds.TIES):
         usual = file.sample.named("|".join(USUAL_RELATION_COLUMNS))
         if usual and not file.columns(Role.RELATION):
-            problem = f'{file.sample.path.name}: a column named "{usual[0].name}" is read as the relation.'
+            problem = f'{file.sample.name}: a column named "{usual[0].name}" is read as the relation.'
             raise InputError(problem, "give it that role, or rename it in the file.")
     for name, (first, *more) in draft.networks(Holds.TIES).items():
         for file in more:
             if not columns_agree(first, file):
                 raise InputError(
-                    f'{first.sample.path.name} and {file.sample.path.name} are both in network "{name}", but '
+                    f'{first.sample.name} and {file.sample.name} are both in network "{name}", but '
                     "their columns of sources, targets or relations have different names.",
                     "give the same columns these roles in both, or make one a network of its own.",
                 )
@@ -128,23 +125,24 @@ def study_text(draft: Draft, folder: Path) -> str:
     unused = left_out(draft)
     used = Draft([file for file in draft.inputs if file not in unused], draft.question, draft.preset)
     if not (used.holding(Holds.TIES, *FLOWS) or (used.question and used.question.covariates)):
-        reasons = "".join(f" {file.sample.path.name}: {reason}." for file, reason in list(unused.items())[:3])
+        reasons = "".join(f" {file.sample.name}: {reason}." for file, reason in list(unused.items())[:3])
         raise InputError(
             f"The files give nothing to run.{reasons}",
             "add a file of ties (a row for each pair of persons), or flows with their table of regions.",
         )
-    page = _Page(folder)
+    page = Page(folder)
     page.comment("Roles were guessed from the first rows of each file: read them through.")
     page.comment("Paths are relative to this file. `tiescope check` reports links, losses and costs.")
     for file, reason in unused.items():
-        page.comment(f"Not used: {page.path(file)}: {reason}.")
+        page.comment(f"Not used: {page.path(file)}{file.sample.sheet_in_brackets}: {reason}.")
     page.lines.append("")
     page.set("seed", 1)
     page.set("preset", draft.preset, '"quick" is for a first look; "standard" walks more and tunes longer')
     if persons := used.table(Holds.PERSONS):
         _persons(page, ["persons"], persons, used.question)
-    for name, files in used.networks(Holds.TIES).items():
-        _ties(page, name, files)
+    networks = used.networks(Holds.TIES)
+    for name in sorted(networks, key=lambda name: not networks[name][0].is_cbs):  # the register comes first
+        write_ties(page, name, networks[name])
         if own := used.table(Holds.OWN_PERSONS, network=name):
             _persons(page, ["networks", name, "persons"], own, None)
     regions = used.table(Holds.REGIONS, Holds.STATISTICS)
@@ -158,65 +156,18 @@ def study_text(draft: Draft, folder: Path) -> str:
     return "\n".join(page.lines) + "\n"
 
 
-class _Page:
-    def __init__(self, folder: Path) -> None:
-        self.lines: list[str] = []
-        self._folder = folder.resolve()
-
-    def path(self, file: Input) -> str:
-        path = file.sample.path.parent.resolve() / file.sample.path.name
-        same_drive = path.anchor == self._folder.anchor
-        return (Path(os.path.relpath(path, self._folder)) if same_drive else path).as_posix()
-
-    def comment(self, text: str) -> None:
-        self.lines += [
-            f"# {line}" for line in textwrap.wrap(CONTROL.sub(" ", text), WIDTH - 2, break_long_words=False)
-        ]
-
-    def section(self, *parts: str) -> None:
-        self.lines += ["", f"[{'.'.join(map(toml_key, parts))}]"]
-
-    def set(self, key: str, value: object, remark: str = "") -> None:
-        """Add a setting, unless it is empty."""
-        if value in (None, [], {}):
-            return
-        lines = [f"{toml_key(key)} = {toml_value(value)}"]
-        if len(lines[0]) > WIDTH and isinstance(value, list):
-            lines = [f"{toml_key(key)} = [", "   "]
-            for item in map(toml_value, value):
-                if lines[-1].strip() and len(lines[-1]) + len(item) + 2 > WIDTH:
-                    lines.append("   ")
-                lines[-1] += f" {item},"
-            lines.append("]")
-        if len(lines[0]) + len(remark) + 4 > WIDTH:
-            self.comment(remark)
-        elif remark:
-            lines[0] += f"  # {remark}"
-        self.lines += lines
-
-
-def _code(label: str) -> str | int:
-    return int(label) if re.fullmatch(r"-?[1-9]\d{0,14}|0", label) else label
-
-
 def _names(columns: Sequence[Column]) -> list[str]:
     return [column.name for column in columns]
 
 
-def _one_or_more(values: list[str]) -> str | list[str]:
-    return values[0] if len(values) == 1 else values
-
-
-def _key_of(file: Input, role: Role = Role.KEY) -> str | list[str]:
-    return _one_or_more(_names(file.key(role)))
-
-
-def _table(page: _Page, table: list[Input], *roles: Role) -> None:
+def _table(page: Page, table: list[Input], *roles: Role) -> None:
     """Write the files of a table, and the columns that have one of the `roles`."""
     first, *more = table
     page.set("file", page.path(first))
-    page.set("id", _key_of(first))
-    page.set("join", [{"file": page.path(file), "id": _key_of(file)} for file in more], "these add columns")
+    page.form(first)
+    page.set("id", key_of(first))
+    joins = [{"file": page.path(file), **form_of(file), "id": key_of(file)} for file in more]
+    page.set("join", joins, "these add columns")
     for role in roles:
         page.set(role, next(iter(_names(columns_in(table, role))), None), REMARKS.get(role, ""))
 
@@ -228,56 +179,34 @@ def declared_missing(table: list[Input], question: Question | None = None) -> di
     return {column.name: column.missing for column in used if column.missing}
 
 
-def _declarations(page: _Page, table: list[Input], question: Question | None = None) -> None:
-    missing = {name: list(map(_code, codes)) for name, codes in declared_missing(table, question).items()}
+def _declarations(page: Page, table: list[Input], question: Question | None = None) -> None:
+    missing = {name: list(map(code_of, codes)) for name, codes in declared_missing(table, question).items()}
     page.set("missing", missing, 'these seem to mean "no answer"; remove any that is a real value')
     remark = "these numbers look like codes; remove any that is a quantity"
     page.set("categorical", _names(columns_in(table, Role.CODES)), remark)
 
 
-def _persons(page: _Page, section: list[str], table: list[Input], question: Question | None) -> None:
+def _persons(page: Page, section: list[str], table: list[Input], question: Question | None) -> None:
     page.section(*section)
     _table(page, table, Role.HOUSEHOLD, Role.REGION)
     page.set("attributes", _names(columns_in(table, *ATTRIBUTES)), "to break results down by")
     _declarations(page, table, question)
 
 
-def _survey(page: _Page, table: list[Input], links: list[Input], question: Question | None) -> None:
+def _survey(page: Page, table: list[Input], links: list[Input], question: Question | None) -> None:
     page.section("survey")
     _table(page, table, Role.HOUSEHOLD)
     for link in links:
-        sides = {"survey": _key_of(link, Role.SURVEY_KEY), "person": _key_of(link)}
-        page.set("link", {"file": page.path(link), **sides}, "leads from the survey's keys to the persons'")
+        sides = {"survey": key_of(link, Role.SURVEY_KEY), "person": key_of(link)}
+        page.set(
+            "link",
+            {"file": page.path(link), **form_of(link), **sides},
+            "leads from the survey's keys to the persons'",
+        )
     _declarations(page, table, question)
 
 
-def _ties(page: _Page, name: str, files: list[Input]) -> None:
-    page.section("networks", name)
-    page.set("ties", _one_or_more([page.path(file) for file in files]))
-    page.set("source", _key_of(files[0], Role.SOURCE))
-    page.set("target", _key_of(files[0], Role.TARGET))
-    relations = {file: column for file in files for column in file.columns(Role.RELATION)}
-    if len(relations) == len(files) and len({column.name.casefold() for column in relations.values()}) == 1:
-        page.set("relation", relations[files[0]].name)
-    else:
-        usual = " or ".join(USUAL_RELATION_COLUMNS)
-        page.comment(f"A file with no column named {usual} is one relation, named after the file.")
-    # Numbers make poor names for layers, so each file of numbered relations gives them its own name.
-    layers = {
-        relation_named_after(file.sample.path): sorted(map(int, column.distinct))
-        for file, column in relations.items()
-        if all(isinstance(_code(label), int) for label in column.distinct)
-    }
-    codes = [code for members in layers.values() for code in members]
-    if len(layers) > 1 and len(set(codes)) == len(codes):
-        page.section("networks", name, "layers")
-        for layer, members in layers.items():
-            page.set(layer, members)
-    elif relations:
-        page.comment('Each relation is a layer of its own. To group some: layers = { name = ["a", "b"] }')
-
-
-def _flows(page: _Page, file: Input, population: Column) -> None:
+def _flows(page: Page, file: Input, population: Column) -> None:
     page.section("networks", file.network)
     page.set("flows", page.path(file))
     for role in (Role.SOURCE, Role.TARGET, Role.COUNT, Role.RELATION, Role.UTILITY):
@@ -291,7 +220,7 @@ def _flows(page: _Page, file: Input, population: Column) -> None:
     page.comment("public = true allows their export, if these figures are already published")
 
 
-def _regions(page: _Page, draft: Draft, table: list[Input]) -> None:
+def _regions(page: Page, draft: Draft, table: list[Input]) -> None:
     page.section("regions")
     in_metres = columns_in(table, Role.X, Role.Y)
     _table(page, table, *(role for role in GEOGRAPHY if not (in_metres and role in (Role.LAT, Role.LON))))
@@ -307,7 +236,7 @@ def _regions(page: _Page, draft: Draft, table: list[Input]) -> None:
     _declarations(page, table)
 
 
-def _outcome(page: _Page, draft: Draft) -> None:
+def _outcome(page: Page, draft: Draft) -> None:
     if draft.question:
         _question(page, draft.question)
     elif likely := likely_outcomes(draft):
@@ -318,13 +247,13 @@ def _outcome(page: _Page, draft: Draft) -> None:
             for column in likely[:MOST_LIKELY]
         ]
         page.comment("To predict the first, take away the # signs below.")
-        example, question = _Page(Path()), question_about(draft, likely[0])
+        example, question = Page(Path()), question_about(draft, likely[0])
         question.focus = question.focus or next(iter(named_classes(likely[0])), None)
         _question(example, question)
         page.lines += [f"# {line}" for line in example.lines[1:]]
 
 
-def _question(page: _Page, question: Question) -> None:
+def _question(page: Page, question: Question) -> None:
     column = question.column
     page.section("outcomes", column.name)
     page.set("column", column.name)
@@ -333,7 +262,9 @@ def _question(page: _Page, question: Question) -> None:
     else:
         classes = listed(named_classes(column), MOST_CLASSES_SHOWN)
         remark = f"the class to explain, of {classes}" if classes else "the class to explain"
-        page.set("focus", None if question.focus is None else _code(question.focus), CONTROL.sub(" ", remark))
+        page.set(
+            "focus", None if question.focus is None else code_of(question.focus), CONTROL.sub(" ", remark)
+        )
         rare = [persons for persons in column.classes.values() if persons < NAMED_FROM]
         if column.whole and sum(rare) >= NAMED_FROM:
             page.set("min_class", NAMED_FROM, "rarer classes are pooled")

@@ -1,18 +1,23 @@
 """Importing each network of ties, and describing it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import polars as pl
 
-from engine.errors import InputError, choose_from
+from engine.errors import InputError, choose_from, listed
+from engine.reading.answers import NAMED_FROM
 from engine.reading.columns import natural_order
+from engine.reading.files import Tally
+from engine.reading.joining import Reading
 from engine.reading.keys import link
+from engine.reading.layouts import is_popnet, popnet_companions
 from engine.reading.ties import TieColumns, TieFiles, relation_named_after
 from sessions import input_sections
 from sessions.sections import StudyFile
-from sessions.stages.people import KEYS, plan_persons
+from sessions.stages.people import KEYS, form_of, plan_persons
+from sessions.stages.reading_report import report_reading
 from sessions.steps import FACTS, Job, Output, Plan, Step, task
 
 ADJACENCY = ("indptr.npy", "indices.npy")
@@ -23,6 +28,7 @@ HOUSEHOLDS = "households.parquet"
 HOUSEHOLD_RELATIONS = ("401", "household")
 """Not 402, which would make a whole institution one household."""
 READING_SHARE = 0.7
+CODE_DIGITS, MOST_SHOWN = 3, 40
 
 Layers = Mapping[str, Sequence[str]]
 
@@ -36,41 +42,68 @@ class Network:
     """Its own table of persons, or else the study's."""
 
 
-@task("network", version=1, libraries=["polars"])
-def import_ties(job: Job, *, paths: Sequence[Path], file_names: Sequence[str], columns: TieColumns) -> None:
-    """`file_names` is here for the key: a file without a relation column gives its name to its ties."""
+@task("network", version=2, libraries=["polars"])
+def import_ties(
+    job: Job,
+    *,
+    paths: Sequence[Path],
+    file_names: Sequence[str],
+    companions: Sequence[Path],
+    columns: TieColumns,
+) -> None:
+    """`file_names` and `companions` are here for the key.
+
+    A file without a relation column gives its name to its ties, and a POPNET matrix is read with two others.
+    """
     from engine.network.building import build_network
     from engine.progress import part_of
+    from engine.reading.resumed import WithTallies
 
-    records = TieFiles(paths, columns, "").records(part_of(job.progress, 0, READING_SHARE))
+    files = TieFiles(paths, columns, "")
+    checkpoints = WithTallies(job.checkpoints, files)
+    records = files.records(part_of(job.progress, 0, READING_SHARE))
     built = build_network(
         records,
         job.folder,
         jobs=job.cores,
         progress=part_of(job.progress, READING_SHARE, 1),
-        checkpoints=job.checkpoints,
+        checkpoints=checkpoints,
     )
-    job.facts(records=built.records, self_records=built.self_records)
+    job.facts(
+        records=built.records, self_records=built.self_records, files=list(map(asdict, checkpoints.tallies))
+    )
 
 
-@task("network", version=1, tables=["networks", "layers", "relations", "degrees"])
+@task("network", version=2, tables=["networks", "layers", "relations", "degrees", "inputs"])
 def describe_network(
-    job: Job, *, name: str, ties: Output, layers: Layers, labels: Mapping[str, str], persons: Output | None
+    job: Job,
+    *,
+    name: str,
+    ties: Output,
+    layers: Layers,
+    labels: Mapping[str, str],
+    known: Sequence[str],
+    file_names: Sequence[str],
+    persons: Output | None,
 ) -> None:
+    """`known` are the relations of the network's layout, which need not all occur."""
     import numpy as np
 
     from engine.network.store import degree_bins, open_network
 
     network, counts = open_network(ties.folder), ties.facts()
+    records = dict(zip(network.relations, counts["records"], strict=True))
+    _refuse_stray_relations(records, layers, labels, known, f"networks.{name}")
     members = layers_of(network.relations, layers, f"networks.{name}")
-    for relation in labels:
-        _require_relation(relation, network.relations, f"networks.{name}.labels")
+    tallies = [Tally(**file) for file in counts["files"]]
+    readings = [Reading(tally, tally.read - tally.empty - tally.notes - tally.headers) for tally in tallies]
+    report_reading(job, f"networks.{name}", file_names, readings, [])
     everyone, unlisted = network.persons, None
     if persons:
         between = f'The ties of network "{name}" and its table of persons'
-        listed = persons.frame(KEYS)["key"]
-        unlisted = link(ties.frame(KEYS)["key"], listed, between).null_count()
-        everyone = len(listed) + unlisted
+        in_table = persons.frame(KEYS)["key"]
+        unlisted = link(ties.frame(KEYS)["key"], in_table, between).null_count()
+        everyone = len(in_table) + unlisted
     summary = {
         "persons": everyone,
         "isolated": everyone - np.count_nonzero(np.diff(network.indptr)),
@@ -83,7 +116,6 @@ def describe_network(
     job.table("degrees", degree_bins(network, everyone))
     by_layer = [(layer, len(relations), network.ties_with(relations)) for layer, relations in members.items()]
     job.table("layers", pl.DataFrame(by_layer, ["layer", "relations", "ties"], orient="row"))
-    records = dict(zip(network.relations, counts["records"], strict=True))
     rows = naming(network.relations, layers, labels)
     job.table(
         "relations",
@@ -113,7 +145,7 @@ def choose_layers(job: Job, *, name: str, ties: Output, layers: Layers, chosen: 
 
 
 @task("network", version=1, libraries=["polars"])
-def find_households(job: Job, *, networks: Sequence[Output]) -> None:
+def find_households(job: Job, *, networks: Sequence[Output], relations: Sequence[Sequence[str]]) -> None:
     """Store everyone in the ties, and their households if the ties tell: the components of household ties."""
     import shutil
 
@@ -121,22 +153,27 @@ def find_households(job: Job, *, networks: Sequence[Output]) -> None:
     from engine.network.store import open_network
 
     job.save(KEYS, pl.concat([ties.frame(KEYS) for ties in networks]).unique().sort("key"))
-    for ties in networks:
+    for ties, at_home in zip(networks, relations, strict=True):
         network = open_network(ties.folder)
-        if relations := [name for name in network.relations if name.casefold() in HOUSEHOLD_RELATIONS]:
+        if found := [name for name in network.relations if name.casefold() in at_home]:
             (scratch := job.folder / "scratch").mkdir()
-            households = components(restrict(network, relations, scratch, job.progress))
+            households = components(restrict(network, found, scratch, job.progress))
             shutil.rmtree(scratch)
             job.save(HOUSEHOLDS, ties.frame(KEYS).with_columns(household=households))
             return
 
 
+def household_relations(network: input_sections.Network) -> list[str]:
+    """Return, in small letters, the relations that join housemates: by their name, or else by their label."""
+    labelled = (name for name, label in network.labels.items() if label.casefold() in HOUSEHOLD_RELATIONS)
+    return [*HOUSEHOLD_RELATIONS, *map(str.casefold, labelled)]
+
+
 def layers_of(relations: Sequence[str], declared: Layers, section: str) -> dict[str, Sequence[str]]:
-    """Return the relations of every layer; a relation in no declared layer is its own."""
+    """Return the layers that have ties, with their relations; a relation in no declared layer is its own."""
+    present = {layer: [name for name in members if name in relations] for layer, members in declared.items()}
+    declared = {layer: members for layer, members in present.items() if members}
     placed = {relation for members in declared.values() for relation in members}
-    for layer, members in declared.items():
-        for relation in members:
-            _require_relation(relation, relations, f"{section}.layers.{layer}")
     own = [relation for relation in natural_order(pl.Series(relations)) if relation not in placed]
     if clash := [relation for relation in own if relation in declared]:
         raise InputError(
@@ -148,34 +185,73 @@ def layers_of(relations: Sequence[str], declared: Layers, section: str) -> dict[
 
 def naming(relations: Sequence[str], layers: Layers, labels: Mapping[str, str]) -> pl.DataFrame:
     """Return layer, relation and label for the relations, layer by layer."""
-    present = {layer: [name for name in members if name in relations] for layer, members in layers.items()}
     rows = [
         (layer, relation, labels.get(relation, relation))
-        for layer, members in layers_of(relations, present, "").items()
+        for layer, members in layers_of(relations, layers, "").items()
         for relation in members
     ]
     return pl.DataFrame(rows, ["layer", "relation", "label"], orient="row")
 
 
-def _require_relation(relation: str, relations: Sequence[str], setting: str) -> None:
-    if relation not in relations:
-        fix = f"remove it, or mend it: {choose_from(relation, relations)}"
-        raise InputError(f'{setting}: no tie has the relation "{relation}".', fix)
+def _refuse_stray_relations(
+    records: Mapping[str, int], layers: Layers, labels: Mapping[str, str], known: Sequence[str], section: str
+) -> None:
+    """Refuse a relation that the study names and no tie has, and one that neither it nor its layout knows."""
+    named = {f"layers.{layer}": members for layer, members in layers.items()} | {"labels": list(labels)}
+    for setting, relations in named.items():
+        for relation in relations:
+            if relation not in records and relation not in known:
+                fix = f"remove it, or mend it: {choose_from(relation, records)}"
+                raise InputError(f'{section}.{setting}: no tie has the relation "{relation}".', fix)
+    placed = {*known, *(relation for members in layers.values() for relation in members)}
+    if known and (
+        unknown := {relation: rows for relation, rows in records.items() if relation not in placed}
+    ):
+        # In a shifted row, a person's key may stand in the column of relations.
+        shown = [
+            r for r, rows in unknown.items() if rows >= NAMED_FROM or sum(map(str.isdigit, r)) <= CODE_DIGITS
+        ]
+        counts = [f'"{relation}" in {_rows(unknown[relation])}' for relation in shown[:MOST_SHOWN]]
+        if others := sum(unknown.values()) - sum(unknown[relation] for relation in shown[:MOST_SHOWN]):
+            counts.append(f"others in {_rows(others)}")
+        example = listed(shown[:1]) or "599"
+        raise InputError(
+            f"{section}: the ties have relations that its layout does not know: {', '.join(counts)}.",
+            f"give each a layer, as layers = {{ other = [{example}] }}, or say which code it stands for, "
+            f"as codes = {{ {example} = 301 }}.",
+        )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count > 1)}"
 
 
 def _columns(network: input_sections.Network) -> TieColumns:
-    return TieColumns(network.source, network.target, network.relation)
+    return TieColumns(
+        network.source,
+        network.target,
+        network.relation,
+        form_of(network),
+        network.layout == "cbs",
+        network.codes,
+    )
 
 
 def check_networks(study: StudyFile) -> None:
     for name, network in study.tie_networks.items():
-        TieFiles(network.ties, _columns(network), f"networks.{name}.")
+        if TieFiles(network.ties, _columns(network), f"networks.{name}.").are_cbs and not network.layout:
+            raise InputError(
+                f"networks.{name}: the ties have the columns of Statistics Netherlands.",
+                'add layout = "cbs".',
+            )
 
 
 def plan_own_persons(plan: Plan, study: StudyFile, persons: Step | None) -> dict[str, Step | None]:
     """Return, by network, the step that reads its table of persons."""
     return {
-        name: plan_persons(plan, written.persons, f"networks.{name}.persons") if written.persons else persons
+        name: plan_persons(plan, written.persons, f"networks.{name}.persons", is_cbs=written.layout == "cbs")
+        if written.persons
+        else persons
         for name, written in study.tie_networks.items()
     }
 
@@ -184,13 +260,18 @@ def plan_networks(plan: Plan, study: StudyFile, tables: Mapping[str, Step | None
     networks = []
     for name, written in study.tie_networks.items():
         file_names = [] if written.relation else [relation_named_after(path) for path in written.ties]
-        call = import_ties(paths=written.ties, file_names=file_names, columns=_columns(written))
+        companions = [other for path in filter(is_popnet, written.ties) for other in popnet_companions(path)]
+        call = import_ties(
+            paths=written.ties, file_names=file_names, companions=companions, columns=_columns(written)
+        )
         network = Network(name, written, plan.add(f"import {name}", call), tables[name])
         call = describe_network(
             name=name,
             ties=network.imported.output(*TIES, KEYS, FACTS),
             layers=written.layers,
             labels=written.labels,
+            known=list(input_sections.layout_relations(written)),
+            file_names=[path.name for path in written.ties],
             persons=network.persons.output(KEYS) if network.persons else None,
         )
         plan.add(f"describe {name}", call, {"network": name})

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import polars as pl
 
 from engine.errors import InputError, choose_from
-from engine.reading.files import folded, open_table
-from engine.reading.keys import KEY, keys_of, link, refuse_repeated
+from engine.reading.files import Form, folded
+from engine.reading.linking import LinkFile
 from engine.reading.persons import Persons, PersonTable, Recipe, Source
 from sessions import input_sections, sections
 from sessions.digests import digest_of
 from sessions.sections import StudyFile
+from sessions.stages.reading_report import READING_TABLES, report_reading
 from sessions.steps import Job, Output, Plan, Step, task
 
 KEYS = "keys.parquet"
@@ -26,15 +26,30 @@ def codes_file(column: str) -> str:
     return f"codes-{digest_of(column)[:12]}.parquet"
 
 
+def labels_file(column: str) -> str:
+    return f"labels-{digest_of(column)[:12]}.parquet"
+
+
+def value_labels(table: Output, column: str) -> dict[str, str]:
+    """Return the labels that the column's file gives its codes."""
+    return dict(table.frame(labels_file(column)).iter_rows()) if table.has(labels_file(column)) else {}
+
+
 @dataclass(frozen=True)
 class Columns:
     """What to read: `variables` as numbers or categories, `codes` as labels."""
 
     variables: Sequence[str] = ()
     codes: Sequence[str] = ()
+    quantities: Sequence[str] = ()
+    """The variables that must be numbers."""
 
     def __add__(self, other: "Columns") -> "Columns":
-        return Columns(sorted({*self.variables, *other.variables}), sorted({*self.codes, *other.codes}))
+        return Columns(
+            sorted({*self.variables, *other.variables}),
+            sorted({*self.codes, *other.codes}),
+            sorted({*self.quantities, *other.quantities}),
+        )
 
     @property
     def names(self) -> list[str]:
@@ -42,14 +57,11 @@ class Columns:
 
     @property
     def files(self) -> list[str]:
-        return [*map(variable_file, self.variables), *map(codes_file, self.codes)]
-
-
-@dataclass(frozen=True)
-class LinkFile:
-    path: Path
-    survey: Sequence[str]
-    person: Sequence[str]
+        return [
+            *map(variable_file, self.variables),
+            *map(codes_file, self.codes),
+            *map(labels_file, self.names),
+        ]
 
 
 @dataclass(frozen=True)
@@ -58,73 +70,101 @@ class People:
     survey: Step | None
 
 
-@task("network", version=1, libraries=["polars"])
-def read_survey(job: Job, *, recipe: Recipe, columns: Columns, link_file: LinkFile | None) -> None:
+@task("network", version=2, libraries=["polars"], tables=READING_TABLES)
+def read_survey(
+    job: Job, *, recipe: Recipe, columns: Columns, link_file: LinkFile | None, file_names: Sequence[str]
+) -> None:
     """Store those of the columns that the survey has, under the keys of the register."""
     table = PersonTable(recipe, columns.names)
     variables, codes = (
         [name for name in names if table.has(name)] for names in (columns.variables, columns.codes)
     )
-    survey = table.read(variables, codes, empty_keys=True)
-    keys = survey.keys if link_file is None else _person_keys(survey.keys, recipe, link_file)
-    _store(job, replace(survey, keys=keys), recipe, "in the survey")
+    survey = table.read(variables, codes, quantities=columns.quantities, empty_keys=True)
+    if link_file:
+        keys, reading = link_file.person_keys(survey.keys, recipe.sources[0].path)
+        survey = replace(survey, keys=keys, readings=[*survey.readings, reading])
+    _store(job, survey, recipe, "in the survey", file_names)
 
 
-@task("network", version=1, libraries=["polars"])
+@task("network", version=2, libraries=["polars"], tables=READING_TABLES)
 def read_persons(
-    job: Job, *, recipe: Recipe, own: Columns, for_outcomes: Columns, in_survey: Output | None
+    job: Job,
+    *,
+    recipe: Recipe,
+    own: Columns,
+    for_outcomes: Columns,
+    in_survey: Output | None,
+    file_names: Sequence[str],
 ) -> None:
     """Store the table's own columns, and those that outcomes need and the survey does not have."""
     columns = own + Columns(
         [name for name in for_outcomes.variables if not (in_survey and in_survey.has(variable_file(name)))],
         [name for name in for_outcomes.codes if not (in_survey and in_survey.has(codes_file(name)))],
     )
-    persons = PersonTable(recipe, columns.names).read(columns.variables, columns.codes)
-    _store(job, persons, recipe, "in the table of persons")
+    table = PersonTable(recipe, columns.names)
+    persons = table.read(columns.variables, columns.codes, quantities=for_outcomes.quantities)
+    _store(job, persons, recipe, "in the table of persons", file_names)
 
 
-def _store(job: Job, persons: Persons, recipe: Recipe, stage: str) -> None:
+def _store(job: Job, persons: Persons, recipe: Recipe, stage: str, file_names: Sequence[str]) -> None:
     job.save(KEYS, persons.keys.to_frame("key"))
     for name, column in persons.variables.items():
         job.save(variable_file(name), column.to_frame())
     for name, column in persons.codes.items():
         job.save(codes_file(name), column.to_frame())
+    for name, labels in persons.labels.items():
+        job.save(labels_file(name), pl.DataFrame({"code": labels.keys(), "label": labels.values()}))
     job.facts(
         counts={stage: len(persons.keys) + len(persons.dropped)}
         | ({"kept by where": len(persons.keys)} if recipe.where else {})
     )
+    report_reading(job, recipe.section, file_names, persons.readings, persons.doubts)
 
 
-def _person_keys(survey_keys: pl.Series, recipe: Recipe, link_file: LinkFile) -> pl.Series:
-    names = [*link_file.survey, *link_file.person]
-    rows = open_table(link_file.path, names).read(list(dict.fromkeys(names)))
-    persons, respondents = (
-        keys_of(rows, side, link_file.path) for side in (link_file.person, link_file.survey)
+def form_of(section: input_sections.Formed) -> Form:
+    return Form(section.columns, section.sheet)
+
+
+def recipe_of(table: input_sections.Table, section: str, *, is_cbs: bool = False) -> Recipe:
+    joins = (
+        Source(join.file, join.id or join.on or table.id, form_of(join), join.prefix, join.on)
+        for join in table.join
     )
-    refuse_repeated(rows.with_columns(respondents), link_file.survey, link_file.path)
-    places = link(survey_keys, respondents, f"{recipe.sources[0].path} and {link_file.path}")
-    answered = rows.with_columns(persons.alias(KEY)).select(pl.all().gather(places))
-    refuse_repeated(answered, link_file.person, link_file.path)
-    return answered[KEY]
-
-
-def recipe_of(table: input_sections.Table, section: str) -> Recipe:
-    region = [table.region] if isinstance(table, input_sections.Persons) and table.region else []
     return Recipe(
         section,
-        [Source(table.file, table.id), *(Source(join.file, join.id or table.id) for join in table.join)],
+        [Source(table.file, table.id, form_of(table)), *joins],
         table.missing,
         table.levels,
-        [*table.categorical, *region],
+        table.categorical,
         table.derive,
         table.where,
-        isinstance(table, input_sections.Regions),
+        of_regions=isinstance(table, input_sections.Regions),
+        numeric=table.numeric,
+        real=table.real,
+        region=table.region if isinstance(table, input_sections.Persons) else None,
+        is_cbs=is_cbs,
     )
+
+
+def file_names_of(recipe: Recipe) -> list[str]:
+    """A step's key knows files by their contents, so the names that a table shows are given apart."""
+    return [source.path.name for source in recipe.sources]
+
+
+def has_cbs_keys(study: StudyFile) -> bool:
+    """Return whether the study's persons are those of a network of Statistics Netherlands."""
+    return any(network.layout == "cbs" and network.link for network in study.tie_networks.values())
+
+
+def _survey_recipe(study: StudyFile, survey: input_sections.Survey) -> tuple[Recipe, LinkFile | None]:
+    link, is_cbs = survey.link, has_cbs_keys(study)
+    link_file = LinkFile(link.file, link.survey, link.person, form_of(link), is_cbs) if link else None
+    return recipe_of(survey, "survey", is_cbs=is_cbs and not link), link_file
 
 
 def columns_of(outcome: sections.Outcome) -> Columns:
     if outcome.kind == "number":
-        return Columns([outcome.column, *outcome.covariates])
+        return Columns([outcome.column, *outcome.covariates], quantities=[outcome.column])
     return Columns(outcome.covariates, [outcome.column])
 
 
@@ -132,54 +172,56 @@ def own_columns(persons: input_sections.Persons) -> Columns:
     return Columns(persons.attributes, [name for name in (persons.household, persons.region) if name])
 
 
-def plan_persons(plan: Plan, persons: input_sections.Persons, section: str) -> Step:
+def plan_persons(plan: Plan, persons: input_sections.Persons, section: str, *, is_cbs: bool) -> Step:
     """Add the reading of a table of persons that no outcome draws on."""
-    recipe, own = recipe_of(persons, section), own_columns(persons)
-    return plan.add(
-        f"read {section}", read_persons(recipe=recipe, own=own, for_outcomes=Columns(), in_survey=None)
+    recipe, own = recipe_of(persons, section, is_cbs=is_cbs), own_columns(persons)
+    call = read_persons(
+        recipe=recipe, own=own, for_outcomes=Columns(), in_survey=None, file_names=file_names_of(recipe)
     )
+    return plan.add(f"read {section}", call, {})
 
 
 def plan_people(plan: Plan, study: StudyFile) -> People:
     wanted = sum(map(columns_of, study.outcomes.values()), Columns())
     survey = persons = None
     if study.survey:
-        written = study.survey.link
+        recipe, link_file = _survey_recipe(study, study.survey)
         call = read_survey(
-            recipe=recipe_of(study.survey, "survey"),
+            recipe=recipe,
             columns=wanted + Columns(codes=[study.survey.household] if study.survey.household else []),
-            link_file=LinkFile(written.file, written.survey, written.person) if written else None,
+            link_file=link_file,
+            file_names=[*file_names_of(recipe), *([link_file.path.name] if link_file else [])],
         )
-        survey = plan.add("read survey", call)
+        survey = plan.add("read survey", call, {})
     if study.persons:
+        recipe = recipe_of(study.persons, "persons", is_cbs=has_cbs_keys(study))
         call = read_persons(
-            recipe=recipe_of(study.persons, "persons"),
+            recipe=recipe,
             own=own_columns(study.persons),
             for_outcomes=wanted,
-            in_survey=survey.output() if survey else None,
+            in_survey=survey.output(*wanted.files) if survey and wanted.names else None,
+            file_names=file_names_of(recipe),
         )
-        persons = plan.add("read persons", call)
+        persons = plan.add("read persons", call, {})
     return People(persons, survey)
 
 
 def check_people(study: StudyFile) -> None:
     """Refuse, from the headers alone, a column that is not there or must not be used so."""
     wanted = sum(map(columns_of, study.outcomes.values()), Columns()).names
-    tables = []
+    tables, households = [], [table.household for table in (study.survey, study.persons) if table]
     if survey := study.survey:
-        tables.append(PersonTable(recipe_of(survey, "survey"), wanted))
+        recipe, link_file = _survey_recipe(study, survey)
+        tables.append(PersonTable(recipe, wanted))
         if survey.household:
             tables[-1].require(survey.household, "survey.household")
-        if survey.link:
-            file = open_table(survey.link.file, [*survey.link.survey, *survey.link.person])
-            for side, names in (("survey", survey.link.survey), ("person", survey.link.person)):
-                for name in names:
-                    file.require(name, f"survey.link.{side}")
+        if link_file:
+            link_file.open()
     if study.persons:
-        tables.append(_checked_persons(study.persons, "persons", wanted))
+        tables.append(_checked_persons(study.persons, "persons", wanted, has_cbs_keys(study)))
     for name, network in study.tie_networks.items():
         if network.persons:
-            _checked_persons(network.persons, f"networks.{name}.persons", [])
+            _checked_persons(network.persons, f"networks.{name}.persons", [], network.layout == "cbs")
 
     for name, outcome in study.outcomes.items():
         for key, columns in (("column", [outcome.column]), ("covariates", outcome.covariates)):
@@ -193,17 +235,18 @@ def check_people(study: StudyFile) -> None:
                     )
                 if study.persons and study.survey and tables[0].has(column):
                     _refuse_bypassed(study.persons, study.survey, column, setting)
-            for section in (study.persons, study.survey):
-                if section:
-                    _refuse_keys(section, columns, setting)
+            for table, household in zip(tables, households, strict=True):
+                _refuse_keys(table, household, columns, setting)
         if folded(outcome.column) in map(folded, outcome.covariates):
             raise InputError(
                 f"outcomes.{name}: the outcome is among its own covariates.", "remove it from them."
             )
 
 
-def _checked_persons(persons: input_sections.Persons, section: str, expected: Sequence[str]) -> PersonTable:
-    table = PersonTable(recipe_of(persons, section), [*own_columns(persons).names, *expected])
+def _checked_persons(
+    persons: input_sections.Persons, section: str, expected: Sequence[str], is_cbs: bool
+) -> PersonTable:
+    table = PersonTable(recipe_of(persons, section, is_cbs=is_cbs), [*own_columns(persons).names, *expected])
     for key, columns in (
         ("household", [persons.household]),
         ("region", [persons.region]),
@@ -211,8 +254,8 @@ def _checked_persons(persons: input_sections.Persons, section: str, expected: Se
     ):
         for column in filter(None, columns):
             table.require(column, f"{section}.{key}")
-    _refuse_keys(persons, persons.attributes, f"{section}.attributes")
-    _refuse_keys(persons, [persons.region] if persons.region else [], f"{section}.region")
+    _refuse_keys(table, persons.household, persons.attributes, f"{section}.attributes")
+    _refuse_keys(table, persons.household, [persons.region] if persons.region else [], f"{section}.region")
     return table
 
 
@@ -232,10 +275,8 @@ def _refuse_bypassed(
         )
 
 
-def _refuse_keys(
-    table: input_sections.Persons | input_sections.Survey, columns: Sequence[str], setting: str
-) -> None:
-    keys = {folded(name) for name in (*table.id, table.household) if name}
+def _refuse_keys(table: PersonTable, household: str | None, columns: Sequence[str], setting: str) -> None:
+    keys = {folded(name) for name in (*table.key_columns, household) if name}
     for column in columns:
         if folded(column) in keys:
             raise InputError(

@@ -7,12 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from engine.errors import InputError
+from engine.reading.columns import with_labels
 from engine.reading.keys import as_labels, respelled_regions, rows_of
 from engine.reading.persons import PersonTable, Recipe
 from engine.regions.codes import MOST_REGIONS, RegionCodes, read_merges
 from sessions import input_sections
 from sessions.sections import StudyFile
-from sessions.stages.people import recipe_of, variable_file
+from sessions.stages.people import file_names_of, recipe_of, variable_file
+from sessions.stages.reading_report import READING_TABLES, report_reading
 from sessions.steps import FACTS, Job, Plan, Step, task
 
 NAMES, CENTROIDS, PARENTS, CODES = "names.parquet", "centroids.parquet", "parents.parquet", FACTS
@@ -31,7 +33,7 @@ class Geography:
     statistics: Sequence[str]
 
 
-@task("network", version=1, libraries=["polars"], tables=["regions", "region_shapes"])
+@task("network", version=2, libraries=["polars"], tables=["regions", "region_shapes", *READING_TABLES])
 def read_regions(
     job: Job,
     *,
@@ -41,13 +43,15 @@ def read_regions(
     shape_id: str | None,
     merges: Path | None,
     ignore: Sequence[str],
+    file_names: Sequence[str],
 ) -> None:
     from engine.regions.shapes import read_shapes
 
     path, in_degrees = recipe.sources[0].path, geography.in_degrees
     labels = [column for column in (geography.name, geography.parent) if column]
     numbers = [column for column in (geography.east, geography.north, *geography.statistics) if column]
-    read = PersonTable(recipe, [*labels, *numbers]).read(numbers, labels)
+    read = PersonTable(recipe, [*labels, *numbers]).read(numbers, labels, quantities=numbers)
+    report_reading(job, recipe.section, file_names, read.readings, read.doubts)
     read = read.without(respelled_regions(as_labels(pl.Series(ignore, dtype=pl.String)), read.keys))
     codes = read.keys.alias("region")
     if len(codes) > MOST_REGIONS:
@@ -75,11 +79,12 @@ def read_regions(
         places = rows_of(codes, drawn.centroids["region"])
         centroids, in_degrees = drawn.centroids.select(pl.col("x", "y").gather(places)), drawn.in_degrees
 
-    names = codes.to_frame().with_columns(
-        name=read.codes[geography.name].cast(pl.String) if geography.name else codes
-    )
+    words = {
+        name: with_labels(read.codes[name], read.labels.get(name, {})).cast(pl.String) for name in labels
+    }
+    names = codes.to_frame().with_columns(name=words[geography.name] if geography.name else codes)
     names = names.with_columns(pl.col("name").fill_null(pl.col("region")))
-    parents = (read.codes[geography.parent] if geography.parent else nothing).cast(pl.String).alias("parent")
+    parents = (words[geography.parent] if geography.parent else nothing).cast(pl.String).alias("parent")
     job.save(NAMES, names)
     job.save(PARENTS, parents.to_frame())
     job.save(CENTROIDS, centroids := centroids.with_columns(in_degrees=in_degrees))
@@ -122,12 +127,14 @@ def check_regions(study: StudyFile) -> None:
 def plan_region_table(plan: Plan, study: StudyFile) -> Step | None:
     if not (written := study.regions):
         return None
+    recipe = recipe_of(written, "regions")
     call = read_regions(
-        recipe=recipe_of(written, "regions"),
+        recipe=recipe,
         geography=_geography(study, written),
         shapes=written.shapes,
         shape_id=written.shape_id,
         merges=written.merges,
         ignore=written.ignore,
+        file_names=file_names_of(recipe),
     )
     return plan.add("read regions", call, {})

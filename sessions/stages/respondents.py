@@ -1,18 +1,29 @@
 """Who is analysed for each outcome: the survey linked, the answers coded, and the folds drawn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.answers import Coding, classes_of, focus_of, is_excluded, refuse_unknown_answers
+from engine.reading.answers import (
+    Coding,
+    answer_classes,
+    attrition_of_classes,
+    attrition_of_numbers,
+    classes_of,
+    focus_of,
+    is_excluded,
+    labels_meant,
+    refuse_unknown_answers,
+)
+from engine.reading.columns import codes_meant, with_labels
 from engine.reading.keys import link, rows_of
 from sessions import sections
 from sessions.sections import StudyFile
-from sessions.stages.networks import HOUSEHOLDS, TIES, Network, find_households
-from sessions.stages.people import KEYS, Columns, People, codes_file, columns_of, variable_file
+from sessions.stages.networks import HOUSEHOLDS, TIES, Network, find_households, household_relations
+from sessions.stages.people import KEYS, Columns, People, codes_file, columns_of, value_labels, variable_file
 from sessions.steps import FACTS, Call, Job, Output, Plan, Step, task
 
 if TYPE_CHECKING:
@@ -59,9 +70,9 @@ class Outcome:
 
 @task(
     "network",
-    version=2,
+    version=3,
     libraries=["polars", "numpy"],
-    tables=["linkage", "outcomes", "classes", "covariates"],
+    tables=["linkage", "outcomes", "classes", "answers", "attrition", "covariates"],
 )
 def prepare_outcome(
     job: Job, *, question: Question, survey: Output | None, persons: Output | None, in_ties: Output | None
@@ -72,7 +83,8 @@ def prepare_outcome(
     from engine.prediction.folds import make_folds
 
     section = question.coding.section
-    rows, counts, answers = _linked(question, survey, persons, in_ties)
+    rows, counts, answers, labels = _linked(question, survey, persons, in_ties)
+    question = _as_labelled(question, labels)
     refuse_unknown_answers(answers, question.coding)
     if question.coding.exclude:
         rows = rows.filter(~is_excluded(rows[_ANSWER], question.coding))
@@ -90,11 +102,16 @@ def prepare_outcome(
     if not question.is_number:
         values = classes_of(values, question.coding)
         focus = focus_of(values, question.focus, section)
+        classes = values.alias("class").value_counts(name="persons").sort("class").cast({"class": pl.String})
+        coded = answer_classes(answers, rows[_ANSWER], classes["class"].to_list(), question.coding)
+        job.table("classes", classes)
+        job.table("answers", coded)
+        job.table("attrition", attrition_of_classes(coded, classes["class"].to_list()))
+    elif values.dtype == pl.Float64:
         job.table(
-            "classes",
-            values.alias("class").value_counts(name="persons").sort("class").cast({"class": pl.String}),
+            "attrition", attrition_of_numbers(answers.filter(~is_excluded(answers, question.coding)), values)
         )
-    elif values.dtype != pl.Float64:
+    else:
         raise InputError(
             f'{section}: kind is "number", but column "{question.column}" holds text or declared categories.',
             'remove kind, or declare the text that means no answer under "missing".',
@@ -134,6 +151,16 @@ def prepare_outcome(
     job.table("outcomes", pl.DataFrame(summary))
 
 
+def _as_labelled(question: Question, labels: Mapping[str, str]) -> Question:
+    """A study names an answer by its code or its value label. Classes show the label; numbers do not."""
+    coding, focus = question.coding, question.focus
+    if question.is_number:
+        return replace(question, coding=replace(coding, exclude=codes_meant(coding.exclude, labels)))
+    if focus is not None and focus not in (*coding.recode, coding.missing_as):
+        (focus,) = labels_meant([focus], labels)
+    return replace(question, coding=coding.in_labels(labels), focus=focus)
+
+
 def _described(covariate: pl.Series) -> dict[str, object]:
     is_number = covariate.dtype.is_numeric()
     return {
@@ -157,8 +184,8 @@ def target_of(values: pl.Series, metric: str | None = None) -> "Target":
 
 def _linked(
     question: Question, survey: Output | None, persons: Output | None, in_ties: Output | None
-) -> tuple[pl.DataFrame, dict[str, int], pl.Series]:
-    """Return the linked rows, the count after each join, and everybody's answers."""
+) -> tuple[pl.DataFrame, dict[str, int], pl.Series, Mapping[str, str]]:
+    """Return the linked rows, the count after each join, everybody's answers, and their value labels."""
     first = survey or persons
     assert first is not None
     keys = first.frame(KEYS)["key"]
@@ -173,11 +200,17 @@ def _linked(
         kept = places[register].is_not_null()
         counts[f"found in {where}"] = places[register].count()
 
+    def table_with(file: str, tables: Sequence[Output | None] = (survey, persons)) -> Output:
+        return next(table for table in tables if table and table.has(file))
+
     def column(file: str, tables: Sequence[Output | None] = (survey, persons)) -> pl.Series:
-        table = next(table for table in tables if table and table.has(file))
+        table = table_with(file, tables)
         return table.frame(file).to_series().gather(places[table])
 
-    answers = column((variable_file if question.is_number else codes_file)(question.column))
+    file = (variable_file if question.is_number else codes_file)(question.column)
+    answers, labels = column(file), value_labels(table_with(file), question.column)
+    if not question.is_number:
+        answers = with_labels(answers, labels)
     columns = {_KEY: keys, _ANSWER: answers} | {
         name: column(variable_file(name)) for name in question.covariates
     }
@@ -190,7 +223,7 @@ def _linked(
         columns[_HOUSEHOLD] = households["household"].gather(rows_of(keys, households["key"]))
     if question.region:
         columns[_REGION] = column(codes_file(question.region), [persons])
-    return pl.DataFrame(columns).filter(kept).sort(_KEY), counts, answers
+    return pl.DataFrame(columns).filter(kept).sort(_KEY), counts, answers, labels
 
 
 def _groups(rows: pl.DataFrame) -> "Ints":
@@ -279,7 +312,8 @@ def plan_outcomes(plan: Plan, study: StudyFile, people: People, networks: Sequen
     in_ties, linkable = None, [network for network in networks if network.written.link]
     if study.outcomes and _needs_ties(study):
         ties = [network.imported.output(*TIES, KEYS) for network in linkable]
-        in_ties = plan.add("find households", find_households(networks=ties))
+        relations = [household_relations(network.written) for network in linkable]
+        in_ties = plan.add("find households", find_households(networks=ties, relations=relations))
     outcomes = []
     for name, written in study.outcomes.items():
         respondents = plan.add(f"prepare {name}", _call(study, name, people, in_ties), {"outcome": name})

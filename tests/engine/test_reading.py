@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import lzma
+import zipfile
 
 import polars as pl
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from engine.errors import InputError
 from engine.reading import files
-from engine.reading.files import ROW, open_table
+from engine.reading.files import ROW, Form, Tally, open_table
 from engine.reading.keys import link
 from engine.reading.persons import PersonTable, Recipe, Source
 from engine.reading.ties import TieColumns, TieFiles
@@ -58,6 +59,10 @@ SAVED = {
     "capitals and spaces": CLEAN.replace("id,place,share", "ID,Place,SHARE").replace(",", " , ").encode(),
     "all quoted": ('"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1]).encode(),
     "trailing separator": CLEAN.replace("\n", ",\n").encode(),
+    "notes": (CLEAN.replace("08,", "# the last one\n08,") + "\nSource: CBS,,\n* provisional").encode(),
+    "each line in quotes": "".join(
+        f'"{line}"\r\n' for line in CLEAN.replace("Ede", '""Ede""').split()
+    ).encode(),
     "header again": CLEAN.replace("7,Ede", "id,place,share\n7,Ede").encode(),
 }
 
@@ -79,6 +84,52 @@ def test_compressed_text_is_read_and_a_cut_one_refused(tmp_path, suffix, library
     assert read(written(tmp_path, packed, f"p.csv.{suffix}"))["id"] == ["007", "08", "7"]
     with pytest.raises(InputError, match="cut short"):
         read(written(tmp_path, packed[:-9], f"cut.csv.{suffix}"))
+
+
+def test_a_zip_of_one_file_is_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "p.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("p.csv", CLEAN)
+    assert read(tmp_path / "p.zip")["id"] == ["007", "08", "7"]
+    with zipfile.ZipFile(tmp_path / "p.zip", "a") as archive:
+        archive.writestr("q.csv", CLEAN)
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(tmp_path / "p.zip")
+
+
+def test_rows_without_data_are_counted_by_their_reason(tmp_path):
+    file = open_table(written(tmp_path, "Title\nid,x\na,1\n\n,\nid,x\nb,\nNote: none\n"), ["id", "x"])
+    assert file.read(["id", "x"]).rows() == [("a", "1", 3), ("b", None, 7)]
+    assert file.tally == Tally(read=6, empty=2, notes=1, headers=1)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "# a comment\n\n", "% source target\n"])
+def test_two_columns_without_a_header_are_the_ends_of_ties(tmp_path, start):
+    path = written(tmp_path, f"{start}01 2\n2 30\n", "t.txt")
+    assert ties_in(path) == [("01", "2", "t"), ("2", "30", "t")]
+
+
+def test_more_columns_without_a_header_are_named_by_the_study(tmp_path):
+    path = written(tmp_path, "731;732;kin\n732;733;work\n")
+    with pytest.raises(InputError, match=r"columns = \[") as refusal:
+        ties_in(path)
+    assert "731" not in str(refusal.value).replace(str(path), "")
+    assert ties_in(path, form=Form(["target", "source", "type"])) == [
+        ("732", "731", "kin"),
+        ("733", "732", "work"),
+    ]
+    with pytest.raises(InputError, match="row 1 does not have the 2 cells"):
+        ties_in(path, form=Form(["source", "target"]))
+
+
+def test_the_limits_of_lines_and_columns(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="50,001 columns; the limit is 50,000"):
+        read(written(tmp_path, "id" + ",x" * 50_000 + "\n"))
+    monkeypatch.setattr("engine.reading.text.LONGEST_ROW", 1 << 20)
+    with pytest.raises(InputError, match="longer than the limit of 1 MB"):
+        read(written(tmp_path, "id,x\na," + "b" * 2**21))
+    levels = "".join(f"{n},x{n // 2}\n" for n in range(40_002))
+    with pytest.raises(InputError, match="20,001 different values"):
+        read(written(tmp_path, f"id,x\n{levels}"), ["x"])
 
 
 def test_a_dialect_is_not_judged_from_the_first_rows(tmp_path, monkeypatch):
@@ -123,7 +174,10 @@ def test_numbers_as_people_write_them(tmp_path, cells, expected):
         ("id,x\nSECRET,1\nb,2\nSECRET,3\n", "rows 2 and 4 have the same key"),
         ("id,x\na,1\n\n,2\n", 'row 4: column "id" is empty'),
         ("id,x\na,1\nb,2\nTotal,3\n", "row 4: a total or a note"),
-        ("id,x\na,1\n\nSource: SECRET\n", "row 4: a total or a note"),
+        ("id,x\na,1\n\nSource: SECRET,2020\n", "row 4: a total or a note"),
+        ("id,x\na,1\nSECRET", 'row 3 is cut short: it ends before column "x"'),
+        ("id,x,y\na,1,\nSECRET,2\nb,3,4\n", 'row 3 is cut short: it ends before column "y"'),
+        ('id,x,y\n"a,\nb",1,\n"SECRET,",2', "row 3 is cut short"),
         ("id,x\na,inf\n", "row 2: an infinite number"),
         ("SECRET,1\nb,2\n", 'has no column "id"'),
         ("id,x,x\na,1,2\n", '2 columns named "x"'),
@@ -175,7 +229,7 @@ def test_keys_are_text_in_every_format(tmp_path):
 
 def test_a_cut_row_of_ties_is_refused_by_its_number(tmp_path):
     path = written(tmp_path, "source,target\n" + "1,2\n" * 5 + "000731904\n")
-    with pytest.raises(InputError, match='row 7: column "target" is empty') as refusal:
+    with pytest.raises(InputError, match='row 7 is cut short: it ends before column "target"') as refusal:
         ties_in(path)
     assert "731904" not in str(refusal.value)
 
@@ -244,3 +298,30 @@ def test_formulas_take_dates_flags_and_codes_with_zeros(tmp_path):
     derive = {"year": "EXTRACT(year FROM born)", "first": "SUBSTR(code, 1, 1)"}
     found = read(tmp_path / "p.parquet", ["year", "first"], derive=derive, where="alive AND code > 6")
     assert found == {"id": ["a", "b"], "year": [1990, 1990], "first": [0, 1]}
+
+
+def test_a_filter_may_choose_among_the_rows_of_one_key(tmp_path):
+    path = written(tmp_path, "id,year,x\na,2020,1\na,2021,2\nb,2021,3\nc,2020,4\n")
+    assert read(path, ["x"], where="year = 2021") == {"id": ["a", "b"], "x": [2, 3]}
+    with pytest.raises(InputError, match="rows 2 and 3 have the same key"):
+        read(path, ["x"], where="x < 4")
+
+
+def test_registers_join_on_another_column_and_under_a_prefix(tmp_path):
+    sources = [
+        Source(written(tmp_path, "id,home,pay\na,h1,1\nb,h1,2\nc,h2,3\n"), ["id"]),
+        Source(written(tmp_path, "hh,rent\nh1,500\nh9,900\n", "homes.csv"), ["hh"], on=["home"]),
+        Source(written(tmp_path, "id,pay\nc,30\na,10\n", "before.csv"), ["id"], prefix="old_"),
+    ]
+    persons = PersonTable(Recipe("persons", sources, derive={"rise": "pay - old_pay"})).read(["rent", "rise"])
+    assert pl.DataFrame(persons.variables).rows() == [(500, -9), (500, None), (None, -27)]
+    assert [(r.used, r.unmatched, r.matched) for r in persons.readings] == [
+        (3, 0, None),
+        (1, 1, 2),
+        (2, 0, 2),
+    ]
+
+
+def test_one_municipality_in_three_spellings_is_one(tmp_path):
+    path = written(tmp_path, "id,town\na,363\nb,GM0363\nc,0363\nd,14\ne,0014\nf,WK14\n")
+    assert read(path, ["town"], region="town")["town"] == ["GM0363"] * 3 + ["0014", "0014", "WK14"]

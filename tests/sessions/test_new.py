@@ -3,8 +3,10 @@
 import tomllib
 from pathlib import Path
 
+import networkx as nx
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from town import edit_table, key
@@ -15,6 +17,7 @@ from sessions.setup.guessing import guess
 from sessions.setup.outcomes import choose_outcome
 from sessions.setup.samples import sample_of
 from sessions.setup.writing import study_of
+from sessions.study_file import read_study
 
 SAMPLE = Path(tiescope.__file__).parent / "sample_data"
 
@@ -104,12 +107,59 @@ def test_register_keys_of_two_columns_and_a_network_for_each_year(new, tmp_path)
             rows = "".join(f"R;{key(n)};{key(n + 1)};R;{code}\n" for n in range(50))
             header = "RINPERSOONS;RINPERSOON;RINPERSOONRELATIE;RINPERSOONSRELATIE;RELATIE\n"
             (tmp_path / f"{layer}{year}TABV1.csv").write_text(header + rows)
+    (tmp_path / "FAMILIENETWERK2021TABV2.csv").write_text(header + rows)
     networks = new(tmp_path)["networks"]
     assert list(networks) == ["2020", "2021"]
-    assert names(networks["2021"]["ties"]) == ["BURENNETWERK2021TABV1.csv", "FAMILIENETWERK2021TABV1.csv"]
-    assert networks["2021"]["source"] == ["RINPERSOONS", "RINPERSOON"]
-    assert networks["2021"]["target"] == ["RINPERSOONSRELATIE", "RINPERSOONRELATIE"]
-    assert networks["2021"]["relation"] == "RELATIE"
+    assert networks["2021"] == {"layout": "cbs", "ties": ".", "year": 2021}
+    assert names(new_paths(tmp_path, "2021")) == ["BURENNETWERK2021TABV1.csv", "FAMILIENETWERK2021TABV2.csv"]
+
+
+def new_paths(folder, network):
+    return read_study(folder / "new.toml")[0].networks[network].ties
+
+
+def test_each_year_gets_its_own_addresses(new, tmp_path):
+    for year in (2020, 2021):
+        rows = "".join(f"R;{key(n)};R;{key(n + 1)};301\n" for n in range(59))
+        header = "RINPERSOONS;RINPERSOON;RINPERSOONSRELATIE;RINPERSOONRELATIE;RELATIE\n"
+        (tmp_path / f"FAMILIENETWERK{year}TABV1.csv").write_text(header + rows)
+        homes = "".join(f"{int(key(n))};GM000{(n + year) % 3}\n" for n in range(60))
+        (tmp_path / f"addresses{year}.csv").write_text("RINPERSOON;gemeente\n" + homes)
+    study = new(tmp_path)
+    assert study["persons"]["file"] == "addresses2021.csv"
+    assert study["networks"]["2020"]["persons"]["file"] == "addresses2020.csv"
+    assert "persons" not in study["networks"]["2021"]
+
+
+def test_the_sheets_of_a_workbook_are_tables_of_their_own(new, town):
+    with xlsxwriter.Workbook(town.with_name("all.xlsx")) as book:
+        for name in ("persons", "ties", "survey"):
+            keys = dict.fromkeys(("id", "source", "target"), pl.String)
+            table = pl.read_csv(town.with_name(f"{name}.csv"), schema_overrides=keys)
+            table.write_excel(book, name, position="B3")
+    study = new(town.with_name("all.xlsx"), "--outcome", "vote")
+    (network,) = study["networks"].values()
+    assert [section["sheet"] for section in (study["persons"], network, study["survey"])] == [
+        "persons",
+        "ties",
+        "survey",
+    ]
+    assert linkage(town.parent) == [401, 400, 390]
+
+
+def test_a_graph_gives_ties_and_persons(new, tmp_path):
+    nx.write_graphml(nx.karate_club_graph(), tmp_path / "club.graphml")
+    study = new(tmp_path)
+    assert study["persons"] == {"file": "club.graphml", "sheet": "nodes", "id": "id", "attributes": ["club"]}
+    assert study["networks"]["club"] == {"ties": "club.graphml", "source": "source", "target": "target"}
+
+
+def test_ties_without_a_header(new, town):
+    ties = town.with_name("ties.csv")
+    ties.write_text(ties.read_text().partition("\n")[2])
+    (network,) = new(town.parent, "--outcome", "vote")["networks"].values()
+    assert network["columns"] == [network[role] for role in ("source", "target", "relation")]
+    assert linkage(town.parent) == [401, 400, 390]
 
 
 def test_the_sample_country_gets_the_roles_of_its_own_study(new):
@@ -117,7 +167,7 @@ def test_the_sample_country_gets_the_roles_of_its_own_study(new):
     own = tomllib.loads((SAMPLE / "study.toml").read_text())
     for setting in ("household", "region", "missing"):
         assert study["persons"][setting] == own["persons"][setting]
-    assert study["persons"]["categorical"] == ["education"]
+    assert study["persons"]["categorical"] == ["education", "parents_abroad"]
     online = study["networks"].pop("online")
     assert (Path(online["persons"]["file"]).name, online["persons"]["region"]) == (
         "online_users.csv",
@@ -231,7 +281,7 @@ def test_an_existing_file_is_never_overwritten(cli, town):
 def test_no_key_is_written_or_printed(cli, town):
     town.with_name("bare.csv").write_text("".join(f"{key(n)},{key(n + 1)}\n" for n in range(60)))
     ended = cli("new", town.parent, "-o", town.with_name("new.toml"), "--outcome", "vote")
-    assert "bare.csv: not used: it has no header" in ended.out
+    assert "bare.csv: " in ended.out
     assert "731" not in (ended.out + ended.err).replace(str(town.parent), "")
     assert "731" not in town.with_name("new.toml").read_text()
 

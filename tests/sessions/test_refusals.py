@@ -1,7 +1,7 @@
 """A slip in the study ends with status 2 and the fix, before any long step."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from town import STUDY, edit, write_town
 
@@ -14,7 +14,7 @@ BEFORE_THE_IMPORT = [
     ("covariates", "covariats", 'outcomes.vote: unknown key "covariats"'),
     ("[survey]", "[surveys]", 'did you mean "survey"?'),
     ("num_walks", "numwalks", 'did you mean "num_walks"?'),
-    ('"quick"', '"fast"', 'write "quick" or "standard"'),
+    ('"quick"', '"fast"', 'write "quick", "standard" or "paper"'),
     ('"quick"', "quick", "line 1"),
     ("dimension = 4", "dimension = 1", "embeddings.dimension: 1 is not allowed.\n  Fix: write 2 or more."),
     ("dimension = 4", 'dimension = "4"', "a whole number, without quotes"),
@@ -38,6 +38,12 @@ BEFORE_THE_IMPORT = [
     ('"ties.csv"', '"ties.csv"\ntarget = "source"', "two ends"),
     ('"ties.csv"', '"ties.csv"\nrelation = "source"', "column of persons' keys"),
     ('"rowing"] }', '"rowing"], sport = ["rowing"] }', "two layers"),
+    ('"ties.csv"', '"."', "it is a folder"),
+    ('"ties.csv"', '"."\nlayout = "cbs"', "holds no file with a name such as"),
+    ('"ties.csv"', '"."\nlayout = "popnet"', "the folder that holds edges.npz"),
+    ('"ties.csv"', '"ties.csv"\nyear = 2021', 'add layout = "cbs"'),
+    ('"side", "age"]', '"side", "age"]\nnumeric = ["side"]', "is declared numeric"),
+    ('"side", "age"]', '"side"]\njoin = { file = "survey.csv", on = "hom" }', 'did you mean "home"?'),
     ('"home"', '"hom"', 'did you mean "home"?'),
     ('"side", "age"', '"side", "id"', "is a key"),
     ('"side", "age"]', '"side"]\nmissing = { agge = [0] }', "persons.missing"),
@@ -141,3 +147,33 @@ def test_any_value_is_accepted_or_refused_with_a_fix(folder, line, value):
     except InputError as refusal:
         assert refusal.fix.endswith((".", "?"))  # noqa: PT017
         assert "Input should" not in refusal.fix  # noqa: PT017
+
+
+FULLER = STUDY.replace(
+    "[networks.town]",
+    'derive = { old = "age > 65" }\njoin = [{ file = "survey.csv", prefix = "s" }]\n'
+    "[networks.town]\ncodes = { a = 1 }",
+).encode()
+
+
+@settings(max_examples=150)
+@given(
+    at=st.integers(0, len(FULLER)),
+    junk=st.binary(max_size=3) | st.text("\"'[]{}=.,~*\\\n0").map(str.encode),
+    cut=st.integers(0, 9),
+)
+def test_a_damaged_study_is_read_or_refused(folder, at, junk, cut):
+    (study := folder / "damaged.toml").write_bytes(FULLER[:at] + junk + FULLER[at + cut :])
+    try:
+        check_headers(read_study(study)[0])
+    except InputError as refusal:
+        assert refusal.fix.endswith((".", "?"))  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    "text", ["a = " + "[" * 5000, "seed = " + "9" * 5000, '[networks.n]\nties = "~none/t"']
+)
+def test_a_study_that_would_break_the_parser(folder, text):
+    (study := folder / "damaged.toml").write_text(text)
+    with pytest.raises(InputError, match=r"damaged\.toml"):
+        read_study(study)

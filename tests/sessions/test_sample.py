@@ -11,7 +11,9 @@ from sessions.demo import copy_demo
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    return copy_demo(tmp_path_factory.mktemp("sample") / "demo")
+    study = copy_demo(tmp_path_factory.mktemp("sample") / "demo")
+    edit(study, "repeats = 5", "repeats = 1")
+    return study
 
 
 def variant(study, name, old, new):

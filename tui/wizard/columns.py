@@ -106,12 +106,12 @@ class ColumnsStep(Step):
 
     def draw(self) -> None:
         files, unused = self.draft.inputs, left_out(self.draft)
-        names = widest((file.sample.path.name for file in files), self.width // 2 - 6)
+        names = widest((file.sample.name for file in files), self.width // 2 - 6)
         held = widest(map(held_in, files), self.width // 2 - 10)
         self._files.fill(
             [
                 line(
-                    fitted(file.sample.path.name, names),
+                    fitted(file.sample.name, names),
                     _dropdown(held_in(file), held, idle=file in unused),
                     ("! see below" if self._warnings(file) else "", WARNING),
                 )
@@ -174,9 +174,7 @@ class ColumnsStep(Step):
                 )
             )
         self._columns.fill(rows, at)
-        self._columns.border_title = line(
-            f"Columns of {fitted(file.sample.path.name, self.width - 16).rstrip()}"
-        )
+        self._columns.border_title = line(f"Columns of {fitted(file.sample.name, self.width - 16).rstrip()}")
         good = [line(("√ ", GOOD), said) for good, said in self._found.get(file, ()) if good]
         self._links.update(lines([line((f"! {said}", WARNING)) for said in self._warnings(file)] or good))
 
@@ -184,6 +182,7 @@ class ColumnsStep(Step):
         missing = column.missing if role in (*ATTRIBUTES, Role.VARIABLE) else []
         note = f"{', '.join(missing)} is missing · " if missing else ""
         values = [value for value in column.distinct.head(EXAMPLES) if value not in missing]
+        values = [column.cells.labels.get(value, value) for value in values]
         while len(values) > 1 and len(note + ", ".join(values)) > room:
             values.pop()
         return [(note, WARNING), (fitted(", ".join(values), room - len(note)), MUTED)]
@@ -194,7 +193,7 @@ class ColumnsStep(Step):
         )
         options = {str(kind): partial(change, self.draft, file, kind) for kind in kinds}
         if not file.sample.problem:
-            self._open_menu(file.sample.path.name, options, file.holds)
+            self._open_menu(file.sample.name, options, file.holds)
 
     def _offer_networks(self, file: Input) -> None:
         names = list(self.draft.networks(Holds.TIES))

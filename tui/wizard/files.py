@@ -94,7 +94,7 @@ class FilesStep(Step):
             self._ticked.update(line((f"√ {counted(len(files), 'file')}: ", GOOD), listing))
         else:
             self._ticked.update(
-                line(("Listed are folders, text tables (also compressed), Parquet and GeoJSON.", MUTED))
+                line(("Listed are folders, text, Parquet, SPSS, Stata, Excel, graphs and GeoJSON.", MUTED))
             )
 
     def pick(self) -> None:

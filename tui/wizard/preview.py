@@ -9,10 +9,11 @@ from textual.content import Content
 from textual.widgets import Static
 
 from engine.errors import InputError
+from engine.reading.columns import with_labels
 from sessions.setup.draft import Draft
 from sessions.setup.guessing import guess
 from sessions.setup.samples import Sample, sample_of
-from tui.wizard.reports import SEPARATOR_NAMES, counted, rows_in
+from tui.wizard.reports import counted, rows_in
 from tui.wizard.step import ERROR, GOOD, MUTED, Key, Rows, Step, fitted, line, lines, widest
 
 SHOWN_ROWS, WIDEST_CELL = 40, 20
@@ -27,9 +28,7 @@ def _about(sample: Sample) -> str:
         return "cannot be read"
     if sample.is_shapes:
         return "GeoJSON"
-    return (
-        f"{SEPARATOR_NAMES[sample.separator]} · {counted(len(sample.columns), 'column')} · {rows_in(sample)}"
-    )
+    return f"{sample.format} · {counted(len(sample.columns), 'column')} · {rows_in(sample)}"
 
 
 class PreviewStep(Step):
@@ -55,7 +54,7 @@ class PreviewStep(Step):
 
     def enter(self) -> None:
         self.screen.set_focus(self._rows)
-        if [file.sample.path for file in self.draft.inputs] == self.wizard.choices.files:
+        if list(dict.fromkeys(file.sample.path for file in self.draft.inputs)) == self.wizard.choices.files:
             self.draw()
         else:
             self._read()
@@ -77,14 +76,12 @@ class PreviewStep(Step):
 
     def draw(self, at: int | None = None) -> None:
         samples = [file.sample for file in self.draft.inputs]
-        names = widest(
-            (sample.path.name for sample in samples), self.width - 4 - widest(map(_about, samples), 50)
-        )
+        names = widest((sample.name for sample in samples), self.width - 4 - widest(map(_about, samples), 50))
         self._rows.fill(
             [
                 line(
                     ("x ", ERROR) if sample.problem else ("√ ", GOOD),
-                    fitted(sample.path.name, names),
+                    fitted(sample.name, names),
                     (f"  {_about(sample)}", ERROR if sample.problem else MUTED),
                 )
                 for sample in samples
@@ -105,7 +102,7 @@ class PreviewStep(Step):
         sample = self.draft.inputs[self._rows.at].sample
         if problem := sample.problem:
             self._table.border_title = line("What is wrong")
-            said = problem.problem.replace(str(sample.path), sample.path.name)
+            said = problem.problem.replace(str(sample.path), sample.name)
             self._table.update(lines([line((said, ERROR)), line(("Fix: ", "bold"), problem.fix)]))
         elif sample.is_shapes:
             self._table.update(line(("Outlines of regions, for maps.", MUTED)))
@@ -116,7 +113,9 @@ class PreviewStep(Step):
         shown: list[list[str]] = []
         room = self.width + 3
         for column in list(sample.columns.values())[self._first_column :]:
-            cells = [column.name, *column.cells.values.head(SHOWN_ROWS).cast(str).fill_null("")]
+            values = column.cells.values.head(SHOWN_ROWS)
+            values = with_labels(values, column.cells.labels)
+            cells = [column.name, *values.cast(str).fill_null("")]
             width = widest(cells, WIDEST_CELL)
             if (room := room - width - 2) < 0:
                 self._more_columns = True

@@ -14,17 +14,8 @@ from sessions.setup.machine import Room
 from sessions.setup.outcomes import likely_outcomes
 from sessions.setup.samples import Sample
 from sessions.setup.writing import declared_missing, left_out, run_command
-from sessions.tables import Tables
 from tui.draw.look import plain
 
-SEPARATOR_NAMES = {
-    ",": "commas",
-    ";": "semicolons",
-    "\t": "tabs",
-    "|": "bars",
-    " ": "spaces",
-    None: "Parquet",
-}
 TIME_UNITS = ((2 * 86_400, 86_400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
 
 
@@ -72,18 +63,20 @@ def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[st
     ]
 
 
-def _say(*lines: str) -> None:
-    print(plain("\n".join(lines)).plain)
+def say(*lines: str) -> None:
+    for line in lines:
+        print(plain(line).plain)
 
 
 def print_draft(draft: Draft, path: Path) -> None:
     unused = left_out(draft)
     for file in draft.inputs:
         if file in unused:
-            _say(f"{file.sample.path}: not used: {unused[file]}")
+            say(f"{file.sample.path}{file.sample.sheet_in_brackets}: not used: {unused[file]}")
             continue
-        _say(
-            f"{file.sample.path}: {held_in(file)}" + (f", {rows_in(file.sample)}" if file.sample.rows else "")
+        say(
+            f"{file.sample.path}{file.sample.sheet_in_brackets}: {held_in(file)}"
+            + (f", {rows_in(file.sample)}" if file.sample.rows else "")
         )
         roles = [
             name if name == role else f"{name} ({role})"
@@ -93,67 +86,38 @@ def print_draft(draft: Draft, path: Path) -> None:
         others = len(file.roles) - len(roles)
         noun = "variable" if file.holds in (Holds.REGIONS, Holds.STATISTICS) else "attribute"
         if roles:
-            _say("  " + ", ".join([*roles, *([counted(others, noun)] if others else [])]))
+            say("  " + ", ".join([*roles, *([counted(others, noun)] if others else [])]))
         for name, codes in declared_missing([file], draft.question).items():
-            _say(f"  {name}: {', '.join(codes)} declared missing")
+            say(f"  {name}: {', '.join(codes)} declared missing")
         for column in columns_in([file], Role.CODES):
-            _say(f"  {column.name}: its numbers are taken as codes")
+            say(f"  {column.name}: its numbers are taken as codes")
         for good, said in links_of(draft, file):
             if not good:
-                _say(f"  ! {said}")
-    _say("", f"Wrote {path}. Read it through: these are guesses.")
+                say(f"  ! {said}")
+    say("", f"Wrote {path}. Read it through: these are guesses.")
     if draft.question:
         covariates = ", ".join(draft.question.covariates) or "none"
-        _say(f"It predicts {draft.question.column.name}. Covariates: {covariates}.")
+        say(f"It predicts {draft.question.column.name}. Covariates: {covariates}.")
     elif likely := likely_outcomes(draft):
-        _say(f"It has no outcome yet; it lists likely columns, such as {listed(c.name for c in likely[:3])}.")
-    _say(f"Next: {run_command(path, 'check')}")
-
-
-def print_links(tables: Tables) -> None:
-    """Print who is in each network, and who is lost on the way to each outcome."""
-    from tui.printing import print_table
-
-    for row in tables.rows("networks"):
-        _say("Network {network}: {persons:,} persons and {ties:,} ties, from {records:,} rows.".format(**row))
-        losses = (
-            (row["self_records"], "rows tie a person to themselves, and are dropped"),
-            (row["isolated"], "persons have no tie, and get no embedding"),
-            (row["unlisted"], "persons in the ties are not in the table of persons"),
-        )
-        _say(*(f"  {count:,} {what}." for count, what in losses if count), "")
-    for row in tables.rows("region_networks"):
-        _say(
-            f"Network {row['network']}: {counted(row['pairs'], 'pair')} among {row['regions']:,} regions.", ""
-        )
-    for name in ("relations", "linkage", "classes"):
-        if tables.about(name).height:
-            print_table(tables, name, "chart", {}, partial=False)
-    if coverage := tables.rows("coverage"):
-        _say(
-            *(
-                "{outcome}: {with_ties:,} of {persons:,} respondents have a tie in {network}.".format(**row)
-                for row in coverage
-            ),
-            "",
-        )
+        say(f"It has no outcome yet; it lists likely columns, such as {listed(c.name for c in likely[:3])}.")
+    say(f"Next: {run_command(path, 'check')}")
 
 
 def print_costs(estimate: Estimate, room: Room, cores: int) -> None:
     total = estimate.total
     if not total.steps:
-        _say("Every step is up to date: there is nothing left to run.")
+        say("Every step is up to date: there is nothing left to run.")
         return
     rows = [("time", "memory", "disk", f"still to run, on {counted(cores, 'core')}")]
     for need in (*estimate.lines, total):
         name = need.name if need.steps == 1 else f"{need.name} ({need.steps:,} steps)"
         rows.append((time_range(need.seconds), size(need.memory), size(need.disk), name))
-    _say(*aligned([*rows, ("", size(room.memory), size(room.disk), "free here")], right=(0, 1, 2)))
+    say(*aligned([*rows, ("", size(room.memory), size(room.disk), "free here")], right=(0, 1, 2)))
     fixes = {
         "memory": "use a machine with more, or embed fewer dimensions or layers",
         "disk": "free some, choose another disk with --workspace, or make fewer embeddings",
     }
-    _say(
+    say(
         "",
         *(
             [f"It does not fit in the free {name}: {fixes[name]}." for name in total.lacks(room)]

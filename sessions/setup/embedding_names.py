@@ -1,0 +1,12 @@
+"""The embeddings that a study will make."""
+
+from sessions.planning import make_plan
+from sessions.store import Workspace
+from sessions.study import Study
+from sessions.study_file import read_study
+
+
+def embedding_names(study: Study) -> list[str]:
+    """Return the names of the grid's embeddings, as `[explain]` and the result tables spell them."""
+    steps = make_plan(read_study(study.path)[0], Workspace(study.workspace)).steps.values()
+    return [str(step.labels["embedding"]) for step in steps if "embeddings" in step.tables]

@@ -1,0 +1,100 @@
+"""What `check` says about the inputs: rows read and dropped, who is linked, and what is doubtful."""
+
+from collections.abc import Sequence
+
+from sessions.tables import Row, Tables
+from tui.printing import print_table
+from tui.wizard.reports import aligned, counted, say
+
+DROPPED = {
+    "empty": "empty",
+    "notes": "a note",
+    "headers": "the header again",
+    "without_key": "no key",
+    "unmatched": "the key is not in the first file",
+    "filtered": "left out by where",
+}
+NO_ANSWER, LEFT_OUT = "(no answer)", "(left out)"
+MOST_LISTED = 200
+
+
+def print_reading(tables: Tables) -> None:
+    _print_inputs(tables.rows("inputs"))
+    _print_networks(tables)
+    for outcome in tables.about("outcomes").get_column("outcome", default=[]):
+        print_table(tables, "linkage", "chart", {"outcome": outcome}, partial=False)
+        _print_answers(outcome, tables.rows("answers", outcome=outcome))
+        _print_attrition(outcome, tables.rows("attrition", outcome=outcome))
+        for row in tables.rows("coverage", outcome=outcome):
+            say("{outcome}: {with_ties:,} of {persons:,} respondents have a tie in {network}.".format(**row))
+        say("")
+    for row in tables.rows("doubts"):
+        say("! {input}: {problem}".format(**row), f"  Fix: {row['fix']}", "")
+
+
+def print_embeddings(names: Sequence[str]) -> None:
+    if names:
+        more = [f"and {len(names) - MOST_LISTED:,} more"] if len(names) > MOST_LISTED else []
+        say(
+            f"{counted(len(names), 'embedding')}:",
+            *(f"  {name}" for name in (*names[:MOST_LISTED], *more)),
+            "",
+        )
+
+
+def _print_inputs(files: Sequence[Row]) -> None:
+    for section in dict.fromkeys(file["input"] for file in files):
+        say(f"[{section}]")
+        own = [file for file in files if file["input"] == section]
+        for file in own:
+            say(f"  {file['file']}: {counted(file['read'], 'row')} read, {file['used']:,} used")
+            say(*(f"    {file[column]:,} dropped: {why}" for column, why in DROPPED.items() if file[column]))
+            if file["matched"] is not None:
+                say(f"    after the join, {file['matched']:,} of the table's rows have a row here")
+        say("")
+
+
+def _print_networks(tables: Tables) -> None:
+    for row in tables.rows("networks"):
+        say("Network {network}: {persons:,} persons and {ties:,} ties, from {records:,} rows.".format(**row))
+        losses = (
+            (row["self_records"], "rows tie a person to themselves, and are dropped"),
+            (row["isolated"], "persons have no tie, and get no embedding"),
+            (row["unlisted"], "persons in the ties are not in the table of persons"),
+        )
+        say(*(f"  {count:,} {what}." for count, what in losses if count), "")
+    for row in tables.rows("region_networks"):
+        say(
+            f"Network {row['network']}: {counted(row['pairs'], 'pair')} among {row['regions']:,} regions.", ""
+        )
+    if tables.about("relations").height:
+        print_table(tables, "relations", "chart", {}, partial=False)
+
+
+def _print_answers(outcome: str, answers: Sequence[Row]) -> None:
+    if answers:
+        rows = [
+            (
+                row["answer"] or NO_ANSWER,
+                row["class"] or LEFT_OUT,
+                f"{row['asked']:,}",
+                f"{row['analysed']:,}",
+            )
+            for row in answers
+        ]
+        table = aligned([("answer", "class", "before linking", "analysed"), *rows], right=(2, 3))
+        say(f"The class of each answer: {outcome}", *(f"  {line}" for line in table), "")
+
+
+def _print_attrition(outcome: str, attrition: Sequence[Row]) -> None:
+    """Side by side, so that a shift shows whom the linking loses."""
+    cells: dict[str, list[str]] = {}
+    for row in attrition:
+        if row["class"] is not None:
+            cells.setdefault(row["class"], []).append(f"{row['persons']:,} {row['share']:6.1%}")
+            continue
+        cells.setdefault("persons", []).append(f"{row['persons']:,}")
+        for name in ("mean", "sd"):
+            cells.setdefault(name, []).append("" if row[name] is None else f"{row[name]:,.3f}")
+    rows = [("", "before linking", "analysed"), *((name, *values) for name, values in cells.items())]
+    say(f"Before and after linking: {outcome}", *(f"  {line}" for line in aligned(rows, right=(1, 2))), "")
