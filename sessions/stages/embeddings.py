@@ -86,12 +86,13 @@ EMBED = {
 @task("embed", version=1, libraries=["polars"], tables=["embeddings"])
 def read_embedding(job: Job, *, keys: Output, settings: FromFile) -> None:
     import numpy as np
+
     from engine.reading.vectors import read_vectors
 
     persons = keys.frame(KEYS)["key"]
 
     def out(width: int) -> "Vectors":
-        return np.lib.format.open_memmap(job.folder / VECTORS, "w+", np.float32, (len(persons), width))
+        return job.array(VECTORS, np.float32, (len(persons), width))
 
     found = read_vectors(settings.path, settings.id, persons, out, job.progress)
     _describe(job, {"dimension": np.load(job.folder / VECTORS, mmap_mode="r").shape[1]}, found)
@@ -110,7 +111,7 @@ def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
     from engine.embedding.dine import dine
 
     vectors = np.load(embedding.path(VECTORS), mmap_mode="r")
-    out = np.lib.format.open_memmap(job.folder / VECTORS, "w+", np.float32, vectors.shape)
+    out = job.array(VECTORS, np.float32, vectors.shape)
     report = dine(vectors, out, seed=seed, jobs=job.cores, progress=job.progress, checkpoints=job.checkpoints)
     out.flush()
     job.table("dine", pl.DataFrame([asdict(report)]).fill_nan(None))

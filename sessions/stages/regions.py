@@ -154,7 +154,7 @@ def _empty_counts(job: Job, name: str, layers: int, regions: int) -> "Floats":
             f"{MOST_CELLS // regions**2 - 1}.",
             "choose fewer with connectivity.layers, or group the relations into layers.",
         )
-    return np.lib.format.open_memmap(job.folder / COUNTS, "w+", np.float64, (layers, regions, regions))
+    return job.array(COUNTS, np.float64, (layers, regions, regions))
 
 
 def _finish(

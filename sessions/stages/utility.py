@@ -36,7 +36,7 @@ def pass_over_ties(job: Job, *, ties: Output, dine: Output) -> None:
     from engine.network.store import open_network
 
     h = np.load(dine.path(VECTORS), mmap_mode="r")
-    strength = np.lib.format.open_memmap(job.folder / STRENGTH, "w+", np.float32, h.shape)
+    strength = job.array(STRENGTH, np.float32, h.shape)
     found = edge_utility(open_network(ties.folder), h, strength, jobs=job.cores, progress=job.progress)
     strength.flush()
     for name, frame in zip(UTILITY_TABLES, (found.by_relation, found.histogram, found.deciles), strict=True):
