@@ -82,9 +82,11 @@ def level_name(factor: str, level: str) -> str:
 
 
 def factor_findings(rows: Sequence[Row]) -> Iterator[str]:
-    """Name the largest clear difference within each factor. Feature sets have verdicts of their own."""
+    """Name the largest clear difference within each factor. Feature sets and layers have their own findings."""
     clear, unclear = [], []
-    for factor in dict.fromkeys(row["factor"] for row in rows if row["factor"] != "feature_set"):
+    for factor in dict.fromkeys(
+        row["factor"] for row in rows if row["factor"] not in ("feature_set", "layers")
+    ):
         decided = [row for row in rows if row["factor"] == factor and row["verdict"] in ("better", "worse")]
         if not decided:
             unclear.append(factor_name(factor))

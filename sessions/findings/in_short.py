@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sessions.findings.checks import pattern_name, rung_name
 from sessions.findings.gates import explains_something, headline_verdicts, wins
 from sessions.findings.phrases import named
+from sessions.reruns import base_outcome
 from sessions.tables import Row, Tables
 
 Claim = tuple[bool, str]
@@ -82,6 +83,8 @@ def _controlled(tables: Tables) -> Iterator[str]:
     column = next((row["outcome_column"] for row in tables.rows("regions")), None)
     for row in tables.rows("region_correlations", target="q", variable=column):
         name = row["outcome"]
+        if name and name != base_outcome(name):
+            continue
         if name and not (
             explains_something(tables, name)
             and tables.rows("selected", outcome=name, dimension=row["dimension"])

@@ -243,7 +243,8 @@ LEADS: dict[str, Lead] = {
     "leaderboard": _leader,
     "score_summary": _verdict,
     "factor_verdicts": _first(
-        lambda rows, _: checks.factor_findings(rows), "Only the feature sets differ between the models."
+        lambda rows, _: checks.factor_findings(rows),
+        "The models differ only in their feature sets or layers.",
     ),
     "contrasts": _contrasts,
     "predictive_check": _predictive_check,

@@ -58,14 +58,12 @@ def _strength(tables: Tables) -> Iterator[str]:
         if network is None:
             subject = str(outcome_column)
         elif outcome is not None:
-            if not explains_something(tables, outcome):
+            if outcome.endswith(SECOND_BEST) or not explains_something(tables, outcome):
                 continue
             (selected,) = tables.rows("selected", outcome=outcome)
             rows = [row for row in rows if row["dimension"] == selected["dimension"]]
-            model = "second-best model, " if outcome.endswith(SECOND_BEST) else ""
             subject += (
-                f" ({model}dimension {selected['dimension']}; high means"
-                f" {higher(outcome_row(tables, outcome))})"
+                f" (dimension {selected['dimension']}; high means {higher(outcome_row(tables, outcome))})"
             )
         elif rows[0]["dimension"] is not None:
             subject += f" (dimension {rows[0]['dimension']})"

@@ -187,6 +187,9 @@ def _candidates(pins: sections.Explain, predictions: Predictions) -> list[Cell]:
                 choose_from(pin, known) if known else 'add "linear" or "xgb" to prediction.estimators.',
             )
         cells = [cell for cell in cells if pin in (None, getattr(cell, key))]
+    # Utility can compare only the ties that the embedding saw, so one of all layers goes before a better one.
+    whole = {embedding.name for embedding in predictions.embeddings if not embedding.cell.layers}
+    cells = [cell for cell in cells if cell.embedding in whole] or cells
     if pins.dimension is not None and len({cell.embedding for cell in cells}) > 1:
         raise InputError(
             "explain.dimension: the number of a dimension means nothing across embeddings.",

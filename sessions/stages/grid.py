@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -42,6 +42,8 @@ class GridCell:
     layers: tuple[str, ...]
     """None chosen means all."""
     settings: Settings
+    left_out: str | None = field(default=None, compare=False)
+    """The one layer that it lacks, if it was asked for so."""
 
     @property
     def method(self) -> str:
@@ -83,7 +85,10 @@ def cells_of(study: StudyFile, networks: Sequence[Network], linked: Sequence[Net
         for name in written.networks or [network.name for network in linked or networks]:
             layer_sets = list(_layer_sets(written.layers or [[]], layer_names(by_name[name])))
             _refuse_vast(len(cells) + len(layer_sets) * len(grid))
-            cells |= dict.fromkeys(GridCell(name, *cell) for cell in product(layer_sets, grid))
+            cells |= dict.fromkeys(
+                GridCell(name, layers, settings, left_out)
+                for (layers, left_out), settings in product(layer_sets, grid)
+            )
     return list(cells)
 
 
@@ -95,14 +100,17 @@ def layer_names(network: Network) -> list[str]:
     return naming(relations, network.written.layers, {})["layer"].unique(maintain_order=True).to_list()
 
 
-def _layer_sets(written: Sequence[Sequence[str]], layers: Sequence[str]) -> Iterator[tuple[str, ...]]:
+def _layer_sets(
+    written: Sequence[Sequence[str]], layers: Sequence[str]
+) -> Iterator[tuple[tuple[str, ...], str | None]]:
+    """Yield each set of layers, with the layer left out if that is how it came about."""
     for chosen in written:
         if list(chosen) not in ([EACH_ALONE], [ALL_BUT_ONE]):
-            yield tuple(sorted(chosen))
+            yield tuple(sorted(chosen)), None
             continue
-        yield ()
+        yield (), None
         for layer in layers if len(layers) > 1 else ():
-            yield (layer,) if EACH_ALONE in chosen else tuple(sorted(set(layers) - {layer}))
+            yield ((layer,), None) if EACH_ALONE in chosen else (tuple(sorted(set(layers) - {layer})), layer)
 
 
 def names_of(cells: Sequence[GridCell]) -> list[str]:
@@ -120,7 +128,8 @@ def names_of(cells: Sequence[GridCell]) -> list[str]:
     }
 
     def name(cell: GridCell) -> str:
-        settings, where = cell.settings, cell.network + (f" ({cell.layer_label})" if cell.layers else "")
+        layers = f"all but {cell.left_out}" if cell.left_out else cell.layer_label
+        settings, where = cell.settings, cell.network + (f" ({layers})" if cell.layers else "")
         if isinstance(settings, FromFile):
             number = f" {files.index(settings) + 1}" if stems.count(settings.path.stem) > 1 else ""
             return f"{settings.path.stem}{number} {where}"

@@ -149,7 +149,9 @@ def test_every_table_of_the_checks_is_drawn(checked, cli):
 
 def test_the_layer_that_carries_the_outcome_ranks_first(town, cli):
     edit(town, "num_walks = 20", 'num_walks = 20\nlayers = ["each alone", "all but one"]')
-    tables = run(town, "predict")
+    tables = run(town, "shap")
+    assert tables["explained"]["embedding"].to_list() == ["DeepWalk 4 town"]
+    assert "DeepWalk 4 town (all but street)" in tables["embeddings"]["embedding"]
     assert set(tables["embeddings"]["layers"]) == {
         *("all", "leisure", "household", "street"),
         *("household + street", "leisure + street", "household + leisure"),
