@@ -70,8 +70,9 @@ def varying(scores: pl.DataFrame) -> list[str]:
 
 
 def level_pairs(scores: pl.DataFrame, factor: str) -> Iterator[tuple[str, str, pl.Expr, pl.Expr]]:
-    """Yield the names of two levels, and which rows have each. Widths are compared within a method only.
+    """Yield the names of two levels, and which rows have each.
 
+    Widths are compared within a method only, and sets of layers with all layers if the grid has that.
     The level that is later as text comes first, as in the published tables; there DeepWalk precedes LINE.
     """
     applies = HAS_EMBEDDING if factor in SETTINGS else pl.lit(True)
@@ -85,6 +86,9 @@ def level_pairs(scores: pl.DataFrame, factor: str) -> Iterator[tuple[str, str, p
         ]
     for prefix, within in parts:
         levels = sorted(scores.filter(within)[factor].drop_nulls().unique(), reverse=factor == "method")
-        for second, first in combinations(levels, 2):
+        pairs = list(combinations(levels, 2))
+        if factor == "layers" and "all" in levels:
+            pairs = [("all", level) for level in levels if level != "all"]
+        for second, first in pairs:
             has_first, has_second = (within & pl.col(factor).eq_missing(level) for level in (first, second))
             yield prefix + first, prefix + second, has_first, has_second

@@ -82,7 +82,7 @@ def level_name(factor: str, level: str) -> str:
 
 
 def factor_findings(rows: Sequence[Row]) -> Iterator[str]:
-    """Name the largest clear difference within each factor. Feature sets and layers have their own findings."""
+    """Name each factor's largest clear difference. Feature sets and layers have their own findings."""
     clear, unclear = [], []
     for factor in dict.fromkeys(
         row["factor"] for row in rows if row["factor"] not in ("feature_set", "layers")

@@ -260,7 +260,7 @@ def _levels(embedding: Embedding) -> dict[str, str | None]:
     values = {key: getattr(cell.settings, key, None) for key in SETTINGS}
     return {
         "network": cell.network,
-        "layers": cell.layer_label,
+        "layers": cell.brief_layers,
         "method": cell.method,
         **{key: None if value is None else str(value) for key, value in values.items()},
         "embedding": embedding.name if is_read else None,

@@ -53,6 +53,10 @@ class GridCell:
     def layer_label(self) -> str:
         return " + ".join(self.layers) or ALL_LAYERS
 
+    @property
+    def brief_layers(self) -> str:
+        return f"all but {self.left_out}" if self.left_out else self.layer_label
+
 
 def width_of(settings: Settings) -> int | None:
     """Return the number of columns. A file's is known only once it is read."""
@@ -127,9 +131,12 @@ def names_of(cells: Sequence[GridCell]) -> list[str]:
         for kind in (DeepWalk, Line)
     }
 
+    walked = {(s.num_walks, s.epochs) for cell in cells if isinstance(s := cell.settings, DeepWalk)}
+    if len(dict(walked)) == len(walked):  # the walks tell the epochs, as in the published grid
+        varied[DeepWalk] = [key for key in varied[DeepWalk] if key != "epochs"]
+
     def name(cell: GridCell) -> str:
-        layers = f"all but {cell.left_out}" if cell.left_out else cell.layer_label
-        settings, where = cell.settings, cell.network + (f" ({layers})" if cell.layers else "")
+        settings, where = cell.settings, cell.network + (f" ({cell.brief_layers})" if cell.layers else "")
         if isinstance(settings, FromFile):
             number = f" {files.index(settings) + 1}" if stems.count(settings.path.stem) > 1 else ""
             return f"{settings.path.stem}{number} {where}"

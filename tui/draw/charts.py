@@ -68,7 +68,7 @@ def chart(
     def row(
         names: Sequence[Text], track: Text, notes: Sequence[str], style: str = "", item: Item = ()
     ) -> Text:
-        cells = [_fitted(name, width, page.look) for name, width in zip(names, label_widths, strict=True)]
+        cells = [fitted(name, width, page.look) for name, width in zip(names, label_widths, strict=True)]
         cells[-1] = selectable(cells[-1], item)
         figures = [Text(note.rjust(width), style) for note, width in zip(notes, note_widths, strict=True)]
         return Text(" " * GAP, no_wrap=True, overflow="crop").join([*cells, track, *figures])
@@ -107,7 +107,7 @@ def grid(
         shown = columns[start : start + across]
         lines.append(Text(" " * width + "".join(name.rjust(CELL) for name in shown), GREY))
         lines += [
-            Text.assemble(_fitted(plain(name), width, page.look), *(cell((name, column)) for column in shown))
+            Text.assemble(fitted(plain(name), width, page.look), *(cell((name, column)) for column in shown))
             for name in order or rows
         ]
     return Group(plain(title, "bold"), *lines, plain(key, GREY))
@@ -152,7 +152,7 @@ def table(rows: pl.DataFrame, page: Page) -> RenderableType:
     return whole
 
 
-def _fitted(text: Text, width: int, look: Look) -> Text:
+def fitted(text: Text, width: int, look: Look) -> Text:
     text = text.copy()
     if text.cell_len > width:
         text.truncate(width - 1, overflow="crop")

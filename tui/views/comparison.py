@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from os.path import commonprefix
 
 import polars as pl
 from rich.console import Group, RenderableType
+from rich.text import Text
 
 from sessions.findings.checks import factor_name, level_name
 from sessions.findings.phrases import METRICS
 from sessions.tables import Row
 from tui.draw.canvas import curves_plot
-from tui.draw.charts import Line, chart, figure, table
+from tui.draw.charts import Line, chart, figure, fitted, selectable, table
 from tui.draw.look import GREY, ORANGE, plain
 from tui.draw.tracks import interval
 from tui.views.prediction import BRIEFLY, CELL, COLOURS, FEATURE_SETS, chance_of, model_name, verdict_line
@@ -21,36 +23,30 @@ PLOT_HEIGHT, PLOT_WIDTH, DRAWN_DRAWS = 9, 80, 30
 
 
 def leaderboard(rows: pl.DataFrame, scene: Scene) -> Charts:
+    """Names are long, so there is no chart, and the words that all embeddings start with stand in the title."""
     for first, members in groups(rows, "outcome"):
-        several = len({row["embedding"] for row in members} - {None}) > 1
-        lines = [
-            Line(
-                [
-                    f"{row['rank']:>{len(str(len(members)))}} {BRIEFLY[row['feature_set']]}",
-                    model_name(row, several),
-                ],
-                partial(
-                    interval,
-                    row["score"],
-                    row["score"] - row["sd"],
-                    row["score"] + row["sd"],
-                    look=scene.page.look,
-                    style=COLOURS[row["feature_set"]],
-                ),
-                [f"{row['score']:.3f}"],
-                ("model", *(row[key] for key in CELL)),
+        names = [name.split(" ") for name in dict.fromkeys(row["embedding"] for row in members) if name]
+        shared = " ".join(commonprefix(names)) if names else ""
+        sets = max(len(BRIEFLY[row["feature_set"]]) for row in members)
+        lines = [plain(f"{'rank':>5}{'mean':>7}{'sd':>7}  {'features':<{sets}}  model", GREY)]
+        for row in members:
+            own = {**row, "embedding": (row["embedding"] or "").removeprefix(shared).strip()}
+            line = Text.assemble(
+                f"{row['rank']:>5}{row['score']:>7.3f}{row['sd']:>7.3f}  ",
+                (f"{BRIEFLY[row['feature_set']]:<{sets}}  ", COLOURS[row["feature_set"]]),
+                selectable(plain(model_name(own, True)), ("model", *(row[key] for key in CELL))),
             )
-            for row in members
-        ]
-        yield chart(
-            f"Leaderboard: {first['outcome']}, {METRICS[first['metric']]}",
-            lines,
-            ["mean"],
-            scene.page,
-            covers=[row["score"] + side * row["sd"] for row in members for side in (-1, 1)],
-            key=(
+            lines.append(fitted(line, scene.page.width, scene.page.look))
+        yield Group(
+            plain(
+                f"Leaderboard: {first['outcome']}, {METRICS[first['metric']]}{'; ' * bool(shared)}{shared}",
+                "bold",
+            ),
+            *lines,
+            plain(
                 "The mean and sd of the outer folds. The top of a long list is partly luck: go by the"
-                " verdicts."
+                " verdicts.",
+                GREY,
             ),
         )
 
