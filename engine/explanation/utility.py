@@ -6,6 +6,9 @@ without d:
     mu_d(u, v) = (e_d - mean(e)) / (D - 1)
 
 H lies in [0, 1], so D mu lies in [-1, 1]. A person's strength is the sum of mu_d over their ties.
+
+An embedding made elsewhere may lack persons who have ties. Those ties are left out, and those persons'
+strength is NaN.
 """
 
 from collections.abc import Callable
@@ -33,6 +36,10 @@ SUM_BITS, STEPS, SPAN_ARCS = 41, 1 << 17, 1 << 20
 """One word holds a bin's count above its sum of D mu + 1, in STEPS to the unit: that halves the memory
 that the histograms touch. It has room for 8 million ties, eight times those of a span."""
 
+WAITING_TIES, BIN_BITS = 128, 8
+"""All histograms together outgrow the cache, so a relation's ties wait and are then counted together. For
+each dimension a waiting tie has its steps above its bin."""
+
 DECILES = 10
 AHEAD = 12
 FLOATS_PER_LINE = 16
@@ -51,13 +58,17 @@ def edge_utility(
     network: Network, h: Vectors, strength: Vectors, *, jobs: int, progress: Progress = silent
 ) -> Utility:
     """Pass over the ties once; fill `strength` (persons by dimensions) and return the summaries."""
+    if np.diff(network.indptr).max(initial=0) + SPAN_ARCS >= 2 ** (64 - SUM_BITS):
+        raise InputError(
+            "One person has millions of ties.", "check the ties for a key that stands for nobody."
+        )
     relations, width = len(network.relations), h.shape[1]
     h, strength, summarise = np.asarray(h), np.asarray(strength), _summariser(width)
 
     def of_span(span: tuple[int, int]) -> tuple[int, Cells, Floats]:
         cells, moments = np.zeros((relations, width, 2 * HALF), np.uint64), np.zeros((relations, 2, width))
         sets = network.sets, network.set_rest, network.set_last
-        summarise(network.indptr, network.indices, *sets, h, *span, strength, cells.ravel(), moments.ravel())
+        summarise(network.indptr, network.indices, *sets, h, *span, strength, cells, moments.ravel())
         return int(network.indptr[span[1]]), cells, moments
 
     # The spans depend on the network alone and are added in order, so the sums do not depend on `jobs`.
@@ -68,10 +79,6 @@ def edge_utility(
         steps += cells & np.uint64(2**SUM_BITS - 1)
         moments += more
         progress(done, len(network.indices))
-    if ties[:, 0].sum(axis=1).tolist() != [network.ties_with([name]) for name in network.relations]:
-        raise InputError(
-            "One person has millions of ties.", "check the ties for a key that stands for nobody."
-        )
     sums = (steps / STEPS - ties) / width
     return _tables(
         network.relations, ties.transpose(1, 0, 2), sums.transpose(1, 0, 2), *moments.transpose(1, 2, 0)
@@ -159,7 +166,7 @@ def _fetch_row(flat: Vectors, person: np.int64, width: int) -> None:
 def _summariser(width: int) -> Callable[..., None]:
     """Return the kernel for this width: as a constant, it lets the compiler unroll every short loop."""
 
-    @kernel(fastmath={"reassoc", "contract", "nsz", "nnan", "ninf"})
+    @kernel(fastmath={"reassoc", "contract", "nsz"})
     def summarise(
         indptr: Offsets,
         indices: PersonIds,
@@ -175,21 +182,23 @@ def _summariser(width: int) -> Callable[..., None]:
     ) -> None:
         """Add the ties of the persons `first` to `last`; a tie is counted from its lower person."""
         own, around, mu = np.empty(width), np.empty(width), np.empty(width)
-        slot, tally = np.empty(width, np.uint32), np.empty(width, np.uint64)
+        binned, queued = np.empty(width, np.uint32), np.zeros(len(cells), np.int64)
+        waiting = np.empty((len(cells), WAITING_TIES, width), np.uint32)
         flat, scale = h.reshape(-1), 1 / (width - 1)
+        # The compiler unrolls a very short loop of known length into scalar code before it can vectorise it.
+        unforeseen_width = h.shape[1]
         for u in range(first, last):
-            if indptr[u] == indptr[u + 1]:  # their vector is NaN
-                strength[u] = 0
+            if indptr[u] == indptr[u + 1] or np.isnan(h[u, 0]):
+                strength[u] = 0 if indptr[u] == indptr[u + 1] else np.nan
                 continue
             for d in range(width):
                 own[d], around[d] = h[u, d], 0
             for arc in range(indptr[u], indptr[u + 1]):
-                soon = np.int64(indices[min(arc + AHEAD, len(indices) - 1)])
-                for d in range(0, width, FLOATS_PER_LINE):
-                    prefetch(flat, soon * width + d)
-                prefetch(flat, (soon + 1) * width - 1)
+                _fetch_row(flat, np.int64(indices[min(arc + AHEAD, len(indices) - 1)]), width)
                 row = np.uint64(np.int64(indices[arc]) * width)
-                for d in range(width):
+                if np.isnan(flat[row]):
+                    continue
+                for d in range(unforeseen_width):
                     around[d] += flat[row + np.uint64(d)]
                 if indices[arc] < u:
                     continue
@@ -200,19 +209,21 @@ def _summariser(width: int) -> Callable[..., None]:
                 for d in range(width):
                     mu[d] = (mu[d] - mean * (1 / width)) * scale
                     z = np.float32(mu[d] * width)
-                    root = np.int32(min(np.sqrt(abs(z)) * np.float32(HALF), np.float32(HALF - 1)))
-                    slot[d] = d * 2 * HALF + (HALF + root if z >= 0 else HALF - 1 - root)
-                    tally[d] = np.int64(np.int32(z * np.float32(STEPS) + np.float32(STEPS + 0.5))) + (
-                        1 << SUM_BITS
-                    )
+                    steps = np.int32(z * np.float32(STEPS) + np.float32(STEPS + 0.5))
+                    binned[d] = (steps << BIN_BITS) + _bin_of(z)
                 member = np.int64(sets[arc])
                 while member != NO_SET:
-                    at = np.uint64(set_last[member] * 2 * width)
+                    relation = np.uint64(set_last[member])
+                    at, place = relation * np.uint64(2 * width), np.uint64(queued[relation])
                     for d in range(width):
                         moments[at + np.uint64(d)] += mu[d]
                         moments[at + np.uint64(width + d)] += mu[d] * mu[d]
-                    for d in range(width):
-                        cells[at * np.uint64(HALF) + slot[d]] += tally[d]
+                    for d in range(unforeseen_width):
+                        waiting[relation, place, d] = binned[d]
+                    queued[relation] += 1
+                    if queued[relation] == WAITING_TIES:
+                        _count(waiting[relation], cells[relation])
+                        queued[relation] = 0
                     member = set_rest[member]
             mean = 0.0
             for d in range(width):
@@ -220,5 +231,16 @@ def _summariser(width: int) -> Callable[..., None]:
                 mean += around[d]
             for d in range(width):
                 strength[u, d] = (around[d] - mean / width) * scale
+        for left in range(len(cells)):
+            _count(waiting[left, : queued[left]], cells[left])
 
     return summarise
+
+
+@kernel()
+def _count(waiting: NDArray[np.uint32], cells: Cells) -> None:
+    """Add ties by dimensions to histograms by dimension, one histogram at a time."""
+    for d in range(len(cells)):
+        for tie in range(len(waiting)):
+            steps, fine_bin = waiting[tie, d] >> BIN_BITS, np.uint8(waiting[tie, d])
+            cells[d, fine_bin] += np.uint64(steps + (1 << SUM_BITS))

@@ -120,3 +120,26 @@ def test_unknown_is_a_level_and_what_is_undefined_is_missing():
     assert strength_correlation(strength, rows, pl.Series("x", [5.0, 5, 5, None]))[:, 2:].rows() == [
         (3, None)
     ]
+
+
+def test_persons_without_a_vector_are_left_out_with_their_ties(tmp_path):
+    ties, keys, h = random_case(3, 60, 900, 3)
+    h[:10] = np.nan
+    found, strength, rows = utility_of(ties, keys, h, tmp_path)
+    kept = ties.filter(pl.col("source") >= 10, pl.col("target") >= 10)
+    mu = by_definition(kept.filter(relation=0), h)[1]
+    assert found.by_relation.filter(relation="0")["ties"].to_list() == [len(mu)] * 3
+    np.testing.assert_allclose(found.by_relation.filter(relation="0")["mean"], mu.mean(axis=0), atol=1e-12)
+
+    pairs, mu = by_definition(kept, h)
+    expected = h * 0
+    np.add.at(expected, pairs.ravel(), np.repeat(mu, 2, axis=0))
+    np.testing.assert_allclose(strength[rows], expected, atol=1e-5)
+    by_level = strength_by_level(strength, rows, pl.Series("x", ["a"] * 60, pl.Enum(["a"])))
+    assert by_level.row(0)[3:5] == (50, pytest.approx(expected[10:, 0].mean(), abs=1e-5))
+    age = np.arange(60.0)
+    r = np.corrcoef(age[10:], expected[10:, 0])[0, 1]
+    assert strength_correlation(strength, rows, pl.Series("x", age)).row(0)[2:] == (
+        50,
+        pytest.approx(r, abs=1e-5),
+    )
