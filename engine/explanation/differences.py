@@ -181,7 +181,7 @@ class _Passes:
         return tie_utility(self._h, ties.first, ties.second, self._dimension)
 
     def find_cuts(self, progress: Progress) -> dict[str, CutSearch]:
-        """Pass over the ties until every number's bins are known: once for ages, some four times for any."""
+        """Pass over the ties until every number's bins are known: once for ages, a few times for any."""
         searches = {
             name: CutSearch(greatest)
             for name, greatest in zip(self._names, self._greatest, strict=True)

@@ -55,7 +55,7 @@ class Contacts:
 
     Each layer has a tally with a slot for every column, then two for each attribute (the contacts who lack
     it, and those who add to none of its columns), then one for the ties. A person's record holds their
-    numbers and then the slot in which they count for each attribute, so a contact costs one cache line.
+    numbers and then the slot in which they count for each attribute, so a contact is one read from memory.
     """
 
     def __init__(
@@ -166,7 +166,9 @@ def _measurer(numbers: int, attributes: int) -> Callable[..., None]:
             u = rows[place]
             first, last = (indptr[u], indptr[u + 1]) if u >= 0 else (0, 0)
             for arc in range(first, last):
-                prefetch(records, np.int64(indices[min(arc + AHEAD, len(indices) - 1)]) * floats)
+                soon = np.int64(indices[min(arc + AHEAD, len(indices) - 1)])
+                prefetch(records, soon * floats)
+                prefetch(records, (soon + 1) * floats - 1)
                 record = np.int64(indices[arc]) * floats
                 for member in range(set_starts[sets[arc]], set_starts[sets[arc] + 1]):
                     at = set_layers[member] * width
