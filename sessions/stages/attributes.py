@@ -20,6 +20,8 @@ DEGREES, NEIGHBOURS = "degrees.parquet", "neighbours.parquet"
 class Attributes:
     persons: Output
     names: Sequence[str]
+    ordered: Sequence[str]
+    """Those whose levels have a declared order."""
 
     def of(self, keys: Output) -> pl.DataFrame:
         """Return a row for each of a network's persons; one who is not in the table has missing values."""
@@ -41,7 +43,10 @@ def attributes_of(
             }
             taken = _sources(apart_from, derived) if apart_from else set()
             names = [name for name in written.attributes if not _sources(name, derived) & taken]
-            return Attributes(step.output(KEYS, *map(variable_file, names)), names) if names else None
+            ordered = [name for name in names if folded(name) in map(folded, written.levels)]
+            return (
+                Attributes(step.output(KEYS, *map(variable_file, names)), names, ordered) if names else None
+            )
     return None
 
 

@@ -14,8 +14,6 @@ from sessions.steps import Job, Labels, Output, Plan, Step, table_file, task
 STRENGTH = "strength.npy"
 SELECTED = table_file("selected")
 UTILITY_TABLES = ("utility", "utility_histogram", "utility_deciles")
-FEW_VALUES = 12
-"""A numeric attribute with at most this many values is also broken down by value."""
 EXAMPLE_TIE = {"first": (0.9, 0.1, 0.8, 0.2, 0.5, 0.3), "second": (0.8, 0.2, 0.1, 0.7, 0.5, 0.1)}
 
 
@@ -58,6 +56,7 @@ def name_relations(job: Job, *, utility: Output, layers: Layers, labels: Mapping
 def break_down_strength(job: Job, *, utility: Output, ties: Output, attributes: Attributes) -> None:
     import numpy as np
 
+    from engine.explanation.differences import FEW_VALUES
     from engine.explanation.strength import strength_by_level, strength_correlation
     from engine.reading.columns import natural_order
     from engine.reading.keys import as_labels, rows_of
@@ -97,7 +96,13 @@ def pass_over_differences(
         return
     h, network = np.load(dine.path(VECTORS), mmap_mode="r"), open_network(ties.folder)
     found = utility_by_difference(
-        network, h, dimension, attributes.of(keys), jobs=job.cores, progress=job.progress
+        network,
+        h,
+        dimension,
+        attributes.of(keys),
+        ordered=attributes.ordered,
+        jobs=job.cores,
+        progress=job.progress,
     )
     for name, rows in zip(pass_over_differences.tables, found, strict=True):
         job.table(name, rows.select(pl.lit(dimension, pl.Int64).alias("dimension"), pl.all()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
 
 import polars as pl
 from rich.console import Group, RenderableType
@@ -23,10 +23,12 @@ PLOT_HEIGHT, PLOT_WIDTH, DRAWN_DRAWS = 9, 80, 30
 
 
 def leaderboard(rows: pl.DataFrame, scene: Scene) -> Charts:
-    """Names are long, so there is no chart, and the words that all embeddings start with stand in the title."""
+    """Names are long, so there is no chart, and the words that all of them start with go in the title."""
     for first, members in groups(rows, "outcome"):
         names = [name.split(" ") for name in dict.fromkeys(row["embedding"] for row in members) if name]
-        shared = " ".join(commonprefix(names)) if names else ""
+        shared = " ".join(
+            words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))
+        )
         sets = max(len(BRIEFLY[row["feature_set"]]) for row in members)
         lines = [plain(f"{'rank':>5}{'mean':>7}{'sd':>7}  {'features':<{sets}}  model", GREY)]
         for row in members:
@@ -137,7 +139,7 @@ def contrasts(rows: pl.DataFrame, scene: Scene) -> Charts:
 
     key = (
         "95% intervals; * excludes 0. This model takes scores on the same folds as independent, so its"
-        " intervals are too narrow: take verdicts from the paired differences."
+        " intervals are too narrow, and in an uneven grid it mixes factors. Go by the paired verdicts."
     )
     for first, members in groups(rows, "outcome"):
         yield _differences(
