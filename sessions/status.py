@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+from sessions.digests import digest_of
+from sessions.exports.section import Export
 from sessions.following import RunState
 from sessions.session import Recorded, recorded_steps
 from sessions.steps import Labels, Plan, Step
@@ -48,11 +51,21 @@ class Status:
     earlier: Sequence[Tables] = ()
     """As recent runs left them, newest first."""
     inputs: Sequence[Path] = ()
+    export: Export = field(default_factory=Export)
     _by_table: dict[str, list[StepStatus]] = field(default_factory=dict, init=False)
 
     @property
     def is_of_regions_only(self) -> bool:
         return not {"networks", "outcomes"} & set(self.tables.names)
+
+    @cached_property
+    def grounds(self) -> str:
+        """A digest of all that an export rests on: the results, their labels and the rules."""
+        steps = [(step.key, step.labels) for step in self.steps.values() if step.result]
+        return digest_of([steps, repr(self.export)])
+
+    def is_whole(self, table: str) -> bool:
+        return self.tables.is_current(table) and not self.tables.pending(table)
 
     def behind(self, table: str) -> list[StepStatus]:
         """Return the steps that add to a table, then the unfinished ones that those wait for."""
@@ -67,7 +80,7 @@ class Status:
         return self._by_table[table]
 
 
-def status_of(plan: Plan, before: Status | None = None) -> Status:
+def status_of(plan: Plan, export: Export, before: Status | None = None) -> Status:
     """`before` lends the tables that it has already read."""
     workspace, earlier = plan.workspace, list[list[Recorded]]()
     if not all(step.result for step in plan.steps.values()):
@@ -94,7 +107,7 @@ def status_of(plan: Plan, before: Status | None = None) -> Status:
         )
     inputs = list(dict.fromkeys(file for step in plan.steps.values() for file in step.files))
     tables = Tables(plan.steps.values(), partial=True, before=before.tables if before else None)
-    return Status(steps, tables, [Tables(recorded) for recorded in earlier], inputs)
+    return Status(steps, tables, [Tables(recorded) for recorded in earlier], inputs, export)
 
 
 def _earlier_runs(workspace: Workspace) -> list[list[Recorded]]:

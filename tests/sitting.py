@@ -5,6 +5,8 @@ import time
 from contextlib import asynccontextmanager
 from functools import wraps
 
+from textual import events
+
 from tui.app.app import Tiescope
 from tui.app.appearance import Appearance
 
@@ -53,13 +55,14 @@ class Sitting:
         return self.text
 
     async def type(self, text):
-        await self.pilot.press(*text)
+        for character in text:
+            self.app.post_message(events.Key(character, character))
         return await self.press("enter")
 
 
 @asynccontextmanager
-async def sitting(desk, size=(120, 36), **appearance):
-    async with Tiescope(desk, Appearance(**appearance)).run_test(size=size) as pilot:
+async def sitting(desk, size=(120, 36), replayed=None, **appearance):
+    async with Tiescope(desk, Appearance(**appearance), replayed=replayed).run_test(size=size) as pilot:
         seated = Sitting(pilot)
         await seated.settle()
         yield seated

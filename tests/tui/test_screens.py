@@ -1,9 +1,12 @@
 """Every pane and state, from recorded tables and a fixed clock.
 
-After a change that is meant, look at the screens and run this file with UPDATE_SNAPSHOTS=1.
+After a change that is meant, run record.py, and look at what has changed in the snapshots.
 """
 
+import json
 import os
+import re
+import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +22,9 @@ from sessions.session import recorded_steps
 from sessions.status import Status, StepStatus
 from sessions.store import Workspace
 from sessions.tables import Tables
-from tui.app import bars
 from tui.app.desk import Desk
 from tui.app.panes import PANES
+from tui.app.worker import Ended
 
 HERE = Path(__file__).parent
 SIZES = [(120, 36), (80, 24)]
@@ -31,9 +34,13 @@ EMBED, PREDICT = "embed DeepWalk 8 register", "predict vote: embeddings, xgb, De
 class Recording(Desk):
     """A study that stands still."""
 
-    def __init__(self, status, run):
-        super().__init__(Path("demo/study.toml"))
-        self._answers, self._run = [status], run
+    def __init__(self, status, run, workspace=None):
+        super().__init__(Path("demo/study.toml"), workspace and workspace.folder)
+        self._answer, self._run = status, run
+        self.look_again()
+
+    def look_again(self):
+        self._answers = [self._answer]
 
     def follow(self):
         return self._run
@@ -43,19 +50,25 @@ class Recording(Desk):
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("recorded")
+def workspace(tmp_path_factory):
+    """The demo's workspace after two runs, with neither the study file nor an input."""
+    folder = tmp_path_factory.mktemp("recorded") / "demo" / "study.tiescope"
     with zipfile.ZipFile(HERE / "recorded.zip") as archive:
         archive.extractall(folder)
-    return recorded_steps(Workspace(folder), folder / "sessions" / "0001")
+    return Workspace(folder)
+
+
+@pytest.fixture(scope="module")
+def recorded(workspace):
+    return recorded_steps(workspace, workspace.sessions / "0001")
 
 
 @pytest.fixture(autouse=True)
 def _fixed_clock(monkeypatch):
-    monkeypatch.setattr(bars.time, "localtime", bars.time.gmtime)
+    monkeypatch.setattr(time, "localtime", time.gmtime)
 
 
-def desk(recorded, before=None, journal=(), state="done", cause=None):
+def desk(recorded, before=None, journal=(), state="done", cause=None, workspace=None):
     """Return the study as it stood just before the step `before`, and a run with these events."""
     names = [step.name for step in recorded]
     steps = {}
@@ -70,7 +83,9 @@ def desk(recorded, before=None, journal=(), state="done", cause=None):
     for second, event in enumerate(journal):
         run.take({"time": 52_000 + 30 * second, "step": before, "key": "key", **event})
     status = Status(steps, Tables(steps.values(), partial=True), [Tables(recorded)])
-    return Recording(status, replace(run, state=state, now=run.last_word + (120 if state == "silent" else 0)))
+    return Recording(
+        status, replace(run, state=state, now=run.last_word + (120 if state == "silent" else 0)), workspace
+    )
 
 
 def working(**measures):
@@ -92,11 +107,10 @@ def assert_snapshot(name, size, screens):
 @asynchronous
 async def test_every_view_of_every_pane(recorded, size):
     async with sitting(desk(recorded), size) as seat:
-        screens = [
-            await seat.press(str(n)) if turn == 0 else await seat.press("v")
-            for n, pane in enumerate(PANES, 1)
-            for turn in range(len(pane.views))
-        ]
+        screens = []
+        for number in range(1, len(PANES) + 1):
+            screens.append(await seat.press(str(number)))
+            screens += [await seat.press("v") for _ in range(len(seat.app.bench.pane.content.views) - 1)]
     assert_snapshot("panes", size, screens)
 
 
@@ -151,7 +165,7 @@ async def test_every_state(recorded, state, size):
     key, moment, words = STATES[state]
     async with sitting(desk(recorded, **moment), size) as seat:
         screen = await seat.press(key)
-        for other in "12345678":
+        for other in "1234567890":
             assert "unforeseen" not in await seat.press(other)
     assert words in screen
     assert_snapshot(state, size, [screen])
@@ -203,7 +217,7 @@ async def test_exploring(recorded, size):
             "\\", "/"
         )
         await seat.press("enter", "1", "f")
-        assert "Network · layers 1/5 · online" in await seat.type("online")
+        assert re.search(r"Network · layers 1/\d+ · online", await seat.type("online"))
         screens += [
             await seat.press(*keys) for keys in (["question_mark"], ["q", "i"], ["q", "colon"], ["tab", "z"])
         ]
@@ -215,7 +229,7 @@ async def test_pitfall_14_every_dialog_is_left_without_esc_and_help_is_always_of
     async with sitting(desk(recorded, PREDICT, list(working()), "running"), (80, 24)) as seat:
         start = await seat.press("1")
         assert start.splitlines()[-1].endswith("? help  q quit")
-        for opening, leaving in zip("?liyx:fo", ["enter"] * 4 + ["n"] + ["tab"] * 3, strict=True):
+        for opening, leaving in zip("?liyx:foaw/", ["enter"] * 4 + ["n"] + ["tab"] * 6, strict=True):
             await seat.press(opening)
             assert any(f"{leaving} {verb}" in seat.text for verb in ("close", "no", "cancel"))
             assert seat.app.screen is not seat.app.bench
@@ -226,9 +240,9 @@ async def test_pitfall_14_every_dialog_is_left_without_esc_and_help_is_always_of
 
 @pytest.mark.parametrize("glyphs", ["ascii", "cp437"])
 @asynchronous
-async def test_an_old_terminal_gets_only_glyphs_that_it_has(recorded, glyphs):
-    async with sitting(desk(recorded), glyphs=glyphs, colours="16") as seat:
-        for key in [*"12v3456vv7vvvv8v?q:", "tab", "f"]:
+async def test_an_old_terminal_gets_only_glyphs_that_it_has(recorded, workspace, glyphs):
+    async with sitting(desk(recorded, workspace=workspace), glyphs=glyphs, colours="16") as seat:
+        for key in [*"12v3456vv7vvvv8v?q:", "tab", "f", "tab", *"09cjcb", "enter", *"g..."]:
             text = await seat.press(key)
             assert text.encode(glyphs, "ignore").decode(glyphs) == text
             assert text.count("?") <= 2  # the help key; never a glyph without a stand-in
@@ -291,3 +305,100 @@ async def test_an_old_result_is_marked_while_its_successor_is_computed(recorded)
         text = await seat.press("5")
     assert "Below is the earlier result" in text
     assert "~ out of date" in text
+
+
+@pytest.mark.parametrize("size", SIZES)
+@asynchronous
+async def test_sessions_compared_and_replayed(recorded, workspace, size):
+    async with sitting(desk(recorded, workspace=workspace), size) as seat:
+        screens = [await seat.press("9"), await seat.press("down", "c", "up", "c")]
+        assert "Sessions 0001 and 0002 differ in settings" in seat.text
+        await seat.press("b", "down", "enter", "slash")
+        screens.append(await seat.type(PREDICT))
+        assert "replay · read-only" in seat.text
+        screens.append(await seat.press("3"))
+        assert f"► {PREDICT}" in seat.text
+        screens.append(await seat.press("9", "G"))
+        assert "at end" in seat.text
+    assert_snapshot("sessions", size, screens)
+
+
+class Exported:
+    """Stands for the command's process."""
+
+    def __init__(self, rows):
+        self._ended = Ended(0, json.dumps(rows), "")
+
+    def ended(self):
+        return self._ended
+
+
+@pytest.mark.parametrize("size", SIZES)
+@asynchronous
+async def test_an_export_checked(recorded, size):
+    answers = [
+        ("layers", "passes", 6, 0, ["Each row rests on at least 10 persons."]),
+        ("scores", "review", 60, 0, ["A model's scores are for the checker to judge."]),
+        ("utility", "partly hidden", 30, 2, ["1 row rests on under 10 persons.", "1 prevents subtraction."]),
+        ("utility_histogram", "held", 0, 0, ["Its ends describe single ties."]),
+    ]
+    still = desk(recorded)
+    columns = ("table", "status", "rows", "hidden", "reasons")
+    still.worker = lambda *_: Exported([dict(zip(columns, row, strict=True)) for row in answers])
+    async with sitting(still, size) as seat:
+        for table, *_ in answers:
+            seat.app.bench.exporter.mark(table)
+        screens = [await seat.press("0")]
+        await seat.press("r")
+        await seat.until("3 of 4 tables can go to the checker, 1 partly hidden; 1 is held back.")
+        screens.append(await seat.press("slash") and await seat.type("utility"))
+        assert "1 prevents subtraction." in seat.text
+        screens += [await seat.press("b"), await seat.press("w")]
+        assert "2 of 3 tables can go" in await seat.press("tab", "m", "g")
+    assert_snapshot("export", size, screens)
+
+
+@asynchronous
+async def test_views_are_reached_backwards_by_name_and_from_the_palette(recorded):
+    async with sitting(desk(recorded)) as seat:
+        last = PANES[6].views[-1].title
+        assert f"Connectivity · {last}" in await seat.press("7", "V")
+        await seat.press("f")
+        assert "Connectivity · distance decay" in await seat.type("decay")
+        await seat.press("colon")
+        assert "Communities · profiles" in await seat.type("communities profiles")
+
+
+@asynchronous
+async def test_a_long_table_is_searched_and_a_list_is_taken_up_where_it_was_left(recorded):
+    heaviest = Tables(recorded).about("heaviest_pairs", weighting="count").row(-1, named=True)
+    wanted = " ".join(str(heaviest[column]) for column in ("rank", "source", "target"))
+    async with sitting(desk(recorded), (80, 24)) as seat:
+        await seat.press("7", "f")
+        await seat.type("heaviest")
+        assert wanted not in " ".join((await seat.press("t")).split())
+        await seat.press("slash")
+        assert wanted in " ".join((await seat.type(f"{heaviest['network']} count {wanted}")).split())
+        await seat.press("5", "G")
+        last = seat.app.bench.pane.selected
+        assert last == seat.app.bench.pane.content.spots[-1]
+        await seat.press("enter", "b")
+        await seat.until(f"> {last.text}")
+
+
+@asynchronous
+async def test_thousands_of_steps_with_names_and_stages_of_any_kind():
+    names = [f"a step of a kind that is new, with a very long name, number {n}" for n in range(5000)]
+    steps = {
+        name: StepStatus(name, ("embed", "predict", "novel")[n // 2000], (), {"estimator": "xgb"})
+        for n, name in enumerate(names)
+    }
+    async with sitting(Recording(Status(steps, Tables([])), RunState())) as seat:
+        assert "number 4000 waits" in await seat.press("tab", "right", "right")
+        assert "Novel" in seat.text
+        assert seat.app.bench.steps.selected.name == names[4000]
+        await seat.press("G")
+        assert seat.app.bench.steps.selected.name == names[-1]
+        assert "200 of 5,000" in await seat.press("slash")
+        await seat.type("number 321")
+        assert seat.app.bench.steps.selected.name == names[321]

@@ -24,6 +24,7 @@ from tui.draw.look import plain
 if TYPE_CHECKING:
     from rich.text import Text
 
+    from sessions.history.past import Session
     from tui.wizard.screen import WizardResult
 
 
@@ -39,22 +40,27 @@ class Tiescope(App[None]):
     TITLE = "tiescope"
 
     def __init__(
-        self, desk: Desk | None = None, appearance: Appearance | None = None, *, run: bool = False
+        self,
+        desk: Desk | None = None,
+        appearance: Appearance | None = None,
+        *,
+        run: bool = False,
+        replayed: "Session | None" = None,
     ) -> None:
         self.appearance = appearance or Appearance()
         self._fitting = Fitting(self.appearance)
         super().__init__()
         self.animation_level = "none"
         self.bench: Workbench | None = None
-        self._first = desk, run
+        self._first = desk, run, replayed
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = self.appearance.textual_theme
 
     def on_mount(self) -> None:
-        desk, run = self._first
+        desk, run, replayed = self._first
         if desk:
-            self.open(desk, run=run)
+            self.open(desk, run=run, replayed=replayed)
         else:
             self.push_screen(Start(Path()))
 
@@ -73,10 +79,10 @@ class Tiescope(App[None]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._fitting]
 
-    def open(self, desk: Desk, *, run: bool = False) -> None:
+    def open(self, desk: Desk, *, run: bool = False, replayed: "Session | None" = None) -> None:
+        self.bench = Workbench(desk, self.appearance, replayed)
         if run and not desk.follow().is_live:
-            desk.start([])
-        self.bench = Workbench(desk, self.appearance)
+            self.bench.call_later(self.bench.action_run_all)
         if isinstance(self.screen, Start | Workbench):
             self.switch_screen(self.bench)
         else:

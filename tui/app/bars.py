@@ -1,23 +1,21 @@
 """The lines around the pane: the header, the tabs, the progress, the last event and the keys."""
 
-import time
 from collections import Counter
 from collections.abc import Collection
+from itertools import groupby
 
 from rich.style import Style
 from rich.text import Text
 
 from sessions.following import RunState
-from sessions.journal import Event
-from tui.app.actions import ACTIONS, ALWAYS_IN_FOOTER, PANES
-from tui.app.marks import MARKS, marked
-from tui.draw.look import GREY, SKY, Look, plain
+from tui.app.actions import ACTIONS, ALWAYS_IN_FOOTER, DIGITS, PANES
+from tui.app.marks import ENDINGS, MARKS, marked
+from tui.draw.look import SKY, YELLOW, Look, plain
 from tui.draw.tracks import progress_bar
 from tui.progress import duration
 
-TABS_IN_A_ROW, TAB_WIDTH = 4, 18
+TABS_IN_A_ROW, TAB_GAP = 5, 2
 GIGABYTE = 10**9
-ENDINGS = {"lost": "stopped", "refused": "failed"}
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
@@ -30,7 +28,11 @@ def spread(left: Text, right: Text, width: int) -> Text:
 def header(study: str, run: RunState, width: int, *, starting: bool) -> Text:
     session = f" · session {run.session.name}" if run.session else ""
     state = Text()
-    if run.is_live:
+    if run.is_replayed:
+        ending = ENDINGS.get(run.state, run.state)
+        then = Text("  ") + marked(ending, ending) if run.session else Text()
+        state = Text.assemble(("replay · read-only", f"bold {YELLOW}"), then)
+    elif run.is_live:
         words = f"{run.state} {duration(max(0, run.now - run.began)) if run.began else ''}"
         if run.memory:
             words += f" · memory {run.memory[0] / GIGABYTE:.1f} of {run.memory[1] / GIGABYTE:.0f} GB"
@@ -46,11 +48,12 @@ def header(study: str, run: RunState, width: int, *, starting: bool) -> Text:
 def tabs(pane: int) -> Text:
     text = Text()
     for number, name in enumerate(PANES):
-        label = f"[{number + 1} {name}]" if number == pane else f" {number + 1} {name} "
+        label = f"[{DIGITS[number]} {name}]" if number == pane else f" {DIGITS[number]} {name} "
         text.append(
             label, Style(bold=number == pane, color=SKY if number == pane else None, meta={"pane": number})
         )
-        text.append("\n" if number == TABS_IN_A_ROW - 1 else " " * (TAB_WIDTH - len(label)))
+        widest = max(map(len, PANES[number % TABS_IN_A_ROW :: TABS_IN_A_ROW]))
+        text.append("\n" if number == TABS_IN_A_ROW - 1 else " " * (widest - len(name) + TAB_GAP))
     return text
 
 
@@ -71,22 +74,6 @@ def progress(run: RunState, states: Counter[str], look: Look, width: int) -> Tex
     return spread(marked(run.state, run.activity.step), right, width)
 
 
-def told(event: Event) -> Text:
-    """Return an event as a line of the log."""
-    words = {
-        "planned": "steps planned",
-        "fingerprinting": "{step}: checking whether its files have changed",
-        "step_began": "{step}: began",
-        "step_done": "{step}: done",
-        "step_reused": "{step}: already up to date",
-        "step_failed": "{step}: FAILED. {problem}",
-        "run_ended": "the run ended: {ending}, {computed} steps computed",
-    }.get(event["event"], "{event}")
-    return Text.assemble(
-        (time.strftime("%H:%M:%S  ", time.localtime(event["time"])), GREY), plain(words.format_map(event))
-    )
-
-
 def footer(applying: Collection[str], width: int) -> Text:
     """Return as many of the keys that apply as fit; help and quit always do."""
 
@@ -94,9 +81,10 @@ def footer(applying: Collection[str], width: int) -> Text:
         return Text.assemble((key, f"bold {SKY}"), f" {words}")
 
     right = Text("  ").join(hint(a.shown, a.footer) for a in ACTIONS if a.call in ALWAYS_IN_FOOTER)
-    left = hint(f"1-{len(PANES)}", "pane")
-    for action in (action for action in ACTIONS if action.footer and action.call in applying):
-        longer = Text("  ").join([left, hint(action.shown, action.footer)])
+    left = hint(f"{DIGITS[0]}-{DIGITS[-1]}", "pane")
+    offered = (action for action in ACTIONS if action.footer and action.call.partition("(")[0] in applying)
+    for words, alike in groupby(offered, lambda action: action.footer):
+        longer = Text("  ").join([left, hint(" ".join(action.shown for action in alike), words)])
         if longer.cell_len + right.cell_len + 2 <= width:
             left = longer
     return spread(left, right, width)

@@ -1,29 +1,29 @@
 """An open study: where it stands, what its run is doing, and the worker that the workbench starts."""
 
-import os
 import shlex
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.errors import InputError
 from sessions.failures import Failure, failure_of
 from sessions.following import Follower, RunState
+from sessions.history.user_journal import Recorder
 from sessions.places import workspace_beside
 from sessions.pulse import ask_to_stop
 from sessions.store import Workspace
+from tui.app.worker import Worker
 
 if TYPE_CHECKING:
     from sessions.status import Status
 
 REST_BETWEEN_PLANS = 3
 """Planning thousands of steps takes a while, so it gets at most a quarter of the time."""
+COMPUTING = ("run", "export")
 
 
 class Desk:
@@ -31,9 +31,10 @@ class Desk:
 
     def __init__(self, study: Path, workspace: Path | None = None, jobs: int | None = None) -> None:
         self.study, self._named_workspace, self._jobs = study, workspace, jobs
-        self._workspace = workspace or workspace_beside(study)
-        self._follower = Follower(Workspace(self._workspace))
-        self._worker: tuple[subprocess.Popen[Any], IO[bytes]] | None = None
+        self.workspace = Workspace(workspace or workspace_beside(study), study=study)
+        self.recorder = Recorder()
+        self._follower = Follower(self.workspace)
+        self._worker: Worker | None = None
         self._session: Path | None = None
         self._session_at_start: Path | None = None
         self._status: Status | None = None
@@ -44,9 +45,20 @@ class Desk:
         try:
             run = self._follower.poll()
         except OSError:  # the workspace was removed, or its share is away: start afresh
-            self._follower, run = Follower(Workspace(self._workspace)), RunState()
+            self._follower, run = Follower(self.workspace), RunState()
         self._session = run.session
+        if not self.is_starting:  # starting a run goes with that run's session
+            self.write_record()
         return run
+
+    def write_record(self) -> None:
+        """What the user does goes with the session that is the newest then, or else with the first."""
+        if self._session:
+            self.recorder.write_to(self._session)
+
+    def look_again(self) -> None:
+        """Have `status` answer even if nothing has changed."""
+        self._seen, self._rest_until = None, 0.0
 
     def status(self, run: RunState) -> "Status | Failure | None":
         """Return where the study stands, or None if nothing has changed since the last call."""
@@ -60,7 +72,8 @@ class Desk:
         try:
             study = read_study(self.study)[0]
             check_headers(study)
-            self._status = status_of(make_plan(study, Workspace(self._workspace)), self._status)
+            plan = make_plan(study, Workspace(self.workspace.folder, study=self.study))
+            self._status = status_of(plan, study.export, self._status)
         except (InputError, OSError) as error:
             self._seen = None  # the fix may be in any file, so look again
             return failure_of(error)
@@ -78,53 +91,37 @@ class Desk:
         return self._worker is not None and self._session == self._session_at_start
 
     def start(self, more: Sequence[str]) -> None:
-        """Start a run that outlives this terminal, at a low priority so that keys answer first."""
-        messages = tempfile.TemporaryFile()  # noqa: SIM115  (progress lines and refusals; never data)
-        command = [sys.executable, "-P", "-m", "tiescope", *self._arguments("run", [*more, "--keep-going"])]
-        start = partial(
-            subprocess.Popen, command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=messages
-        )
-        if sys.platform == "win32":
-            apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-            apart |= subprocess.BELOW_NORMAL_PRIORITY_CLASS
-            try:  # OpenSSH ends every process of its job with the connection
-                worker = start(creationflags=apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-            except PermissionError:  # the job allows none to leave it
-                worker = start(creationflags=apart)
-        else:
-            worker = start(start_new_session=True)
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, worker.pid, 5)
-        self._worker, self._session_at_start = (worker, messages), self._session
+        """Start a run that outlives this terminal."""
+        self._worker, self._session_at_start = self.worker("run", *more, "--keep-going"), self._session
+
+    def worker(self, verb: str, *more: str) -> Worker:
+        return Worker(self._arguments(verb, more), self.workspace.folder)
 
     def false_start(self) -> str | None:
         """Forget a worker that has ended, and return why if it never began a session."""
-        if not self._worker or self._worker[0].poll() is None:
+        if not self._worker or not (ended := self._worker.ended()):
             return None
-        (worker, messages), self._worker = self._worker, None
-        with messages:
-            messages.seek(0)
-            said = messages.read().decode(errors="replace").partition("error: ")[2].strip()
-        if Workspace(self._workspace).newest_session() != self._session_at_start:
+        self._worker = None
+        if self.workspace.newest_session() != self._session_at_start:
             return None
-        return said or f"It ended with status {worker.returncode}. To see why, run: {self.command('run')}"
+        return ended.error or f"It ended with status {ended.status}. To see why, run: {self.command('run')}"
 
     def stop(self, run: RunState) -> None:
         if run.is_live and run.session:
             ask_to_stop(run.session)
         elif self._worker:  # it has not begun a session yet
-            self._worker[0].terminate()
+            self._worker.stop()
 
     def _arguments(self, verb: str, more: Sequence[str]) -> list[str]:
         workspace = ["--workspace", str(self._named_workspace)] if self._named_workspace else []
-        jobs = ["--jobs", str(self._jobs)] if self._jobs and verb == "run" else []
+        jobs = ["--jobs", str(self._jobs)] if self._jobs and verb in COMPUTING else []
         return [verb, str(self.study), *more, *workspace, *jobs]
 
     def _stamp(self, run: RunState) -> object:
         """Folders count too: a pattern may match a new file, and results may be deleted."""
         files = [self.study, *(self._status.inputs if self._status else ())]
         times = []
-        for path in dict.fromkeys([*files, *(file.parent for file in files), self._workspace / "results"]):
+        for path in dict.fromkeys([*files, *(file.parent for file in files), self.workspace.results]):
             with suppress(OSError):
                 times.append((path, path.stat().st_mtime_ns))
         return run.session, run.changes, times

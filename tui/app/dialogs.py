@@ -126,6 +126,10 @@ class Chooser(Typing, Generic[Answer]):
             Input(placeholder="Type a path, or choose" if typed else "Type to search", compact=True)
         )
         self._title, self._options, self._then, self._typed = title, options, then, typed
+        self._names = [_bare(name) for name, _, _ in options]
+        self._searched = [
+            f"{name} {_bare(option[1])}" for name, option in zip(self._names, options, strict=True)
+        ]
         self._shown = options
         self._narrowed_by: str | None = None
 
@@ -167,19 +171,21 @@ class Chooser(Typing, Generic[Answer]):
         if (typed := self.field.value) == self._narrowed_by:
             return
         self._narrowed_by = typed
-        words = _bare(typed).split()
-        matches = [
-            option
-            for option in self._options
-            if all(word in _bare(f"{option[0]} {option[1]}") for word in words)
-        ]
+        bare = _bare(typed)
+        words = bare.split()
+        places = [at for at, text in enumerate(self._searched) if all(word in text for word in words)]
         if words:
-            matches.sort(
-                key=lambda option: (
-                    _bare(option[0]) != _bare(typed),
-                    not _bare(option[0]).startswith(words[0]),
+            names, phrase = self._names, " ".join(words)
+            places.sort(
+                key=lambda at: (
+                    names[at] != bare,
+                    phrase not in names[at],
+                    not names[at].startswith(words[0]),
                 )
             )
+        matches = [self._options[at] for at in places]
+        more = f" · {MOST_OPTIONS} of {len(matches):,}; type to narrow" if len(matches) > MOST_OPTIONS else ""
+        self.query_one(Vertical).border_title = plain(self._title + more)
         self._shown = matches[:MOST_OPTIONS]
         width = max((len(name) for name, note, _ in self._shown if note), default=0)
         options = self.query_one(OptionList)
@@ -192,13 +198,17 @@ class Chooser(Typing, Generic[Answer]):
 class Prompt(Typing):
     """One value to type. `accept` stores it, or returns what is wrong with it."""
 
-    def __init__(self, title: str, value: str, about: str, accept: Callable[[str], str | None]) -> None:
+    def __init__(
+        self, title: str, value: str, about: str, accept: Callable[[str], str | None], verb: str = "save"
+    ) -> None:
         super().__init__(Input(value, compact=True))
-        self._title, self._about, self._accept = title, about, accept
+        self._title, self._about, self._accept, self._verb = title, about, accept, verb
 
     def compose(self) -> ComposeResult:
         yield self.framed(
-            Vertical(self.field, Static(plain(self._about, GREY))), self._title, "enter save · tab cancel"
+            Vertical(self.field, Static(plain(self._about, GREY))),
+            self._title,
+            f"enter {self._verb} · tab cancel",
         )
 
     def on_mount(self) -> None:
@@ -213,4 +223,6 @@ class Prompt(Typing):
 
 def _bare(text: str) -> str:
     """Without case and accents, so that "sudwest" finds Súdwest-Fryslân."""
+    if text.isascii():
+        return text.lower()
     return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))

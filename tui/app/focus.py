@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 Item = tuple[str | int | bool | None, ...]
 Value = str | int
+ORDER = "sort"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Focus:
     chosen: Mapping[str, Value] = field(default_factory=dict)
     as_table: bool = False
     detail: Item = ()
+    compared: str = ""
+    """The session that waits for another to be compared with."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,13 @@ class Content:
     corner: str = ""
     lines: Sequence[Sequence[Segment]] = ()
     spots: Sequence[Spot] = ()
+    width: int = 0
+    """Of the longest line."""
+    listing: str = ""
+    """Names the list that is shown, so that the cursor can return to its row."""
     table: str = ""
-    views: Sequence[str] = ()
-    """The tables of the views that this study has."""
+    views: Mapping[str, str] = field(default_factory=dict)
+    """The titles of the views that this study has, by their table."""
     choices: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     chosen: Mapping[str, Value] = field(default_factory=dict)
     options: Sequence[str] = ()

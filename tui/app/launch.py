@@ -3,9 +3,13 @@
 import gc
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.errors import InputError
 from sessions.places import find_study
+
+if TYPE_CHECKING:
+    from sessions.history.past import Session
 
 
 def has_terminal() -> bool:
@@ -21,8 +25,10 @@ def launch(
     glyphs: str | None = None,
     colours: str | None = None,
     theme: str = "dark",
+    replayed: "Session | None" = None,
 ) -> None:
-    study = study and find_study(study)
+    """With `replayed` it opens that session's replay, which needs no study file."""
+    study = study if replayed else study and find_study(study)
     if not has_terminal():
         raise InputError(
             "The workbench needs a terminal.", "use `tiescope run` and `tiescope show` in scripts."
@@ -33,13 +39,12 @@ def launch(
     from tui.app.desk import Desk
 
     claim_cores(jobs)
-    app = Tiescope(
-        Desk(study, workspace, jobs) if study else None, Appearance.guessed(glyphs, colours, theme), run=run
-    )
+    desk = Desk(study, workspace, jobs) if study else None
+    app = Tiescope(desk, Appearance.guessed(glyphs, colours, theme), run=run, replayed=replayed)
     # Planning thousands of steps in a thread must not keep a key waiting, for the lock or for the collector.
     sys.setswitchinterval(0.001)
     gc.set_threshold(100_000)
     app.run()
-    if app.bench and (app.bench.run.is_live or app.bench.desk.is_starting):
+    if app.bench and (app.bench.has_live_run or app.bench.desk.is_starting):
         print(f"The run carries on. To watch it again: {app.bench.desk.command('open')}")
     sys.exit(app.return_code)

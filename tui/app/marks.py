@@ -13,6 +13,8 @@ MARKS = {
     "stale": ("~", YELLOW),
     "waits": ("·", GREY),
 }
+ENDINGS = {"lost": "stopped", "refused": "failed"}
+"""The state that stands for each other way in which a run ends."""
 
 
 def marked(state: str, words: str) -> Text:

@@ -1,6 +1,6 @@
 """What a pane says about steps that are not done: running, silent, stopped, failed, stale or waiting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
@@ -40,20 +40,28 @@ def notices(
             if is_old
             else lines
         )
+    return [*lines, *_unfinished(first, steps, run, has_failed=bool(lines))]
+
+
+def _unfinished(
+    first: Mapping[str, StepStatus], steps: Sequence[StepStatus], run: RunState, *, has_failed: bool
+) -> Iterator[Text]:
+    """A replay gives no advice, for its keys would be refused."""
+
+    def advice(words: str) -> str:
+        return " The run is busy with other steps." if run.is_live else "" if run.is_replayed else f" {words}"
+
     if stopped := first.get("stopped"):
         how = "The worker ended without a word" if run.state == "lost" else "Stopped"
-        lines.append(
-            marked("stopped", f'{how} in "{stopped.name}". Finished steps are kept; press r to go on.')
-        )
-    busy = "The run is busy with other steps." if run.is_live else ""
-    if stale := first.get("stale"):
-        lines.append(marked("stale", f"Out of date: {stale.cause}. {busy or 'Press r to refresh.'}"))
-    elif "waits" in first and not lines:
+        going_on = advice("Finished work is kept; press r to go on.")
+        yield marked("stopped", f'{how} in "{stopped.name}".{going_on}')
+    if (stale := first.get("stale")) and run.is_replayed:
+        yield marked("stale", f'"{stale.name}" cannot be shown: {stale.cause}.')
+    elif stale:
+        yield marked("stale", f"Out of date: {stale.cause}.{advice('Press r to refresh.')}")
+    elif "waits" in first and not (stopped or has_failed):
         begun = "Not finished" if steps[0].result else "Not run yet"
-        lines.append(
-            marked("waits", f"{begun}. {busy or 'Press r to run this and what it needs, or R for all.'}")
-        )
-    return lines
+        yield marked("waits", f"{begun}.{advice('Press r to run this and what it needs, or R for all.')}")
 
 
 def _live(activity: Activity, now: float, page: Page, plot: bool) -> list[Text]:

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from tui.app.focus import Content, Spot
+from tui.app.focus import Content, Item, Spot
 
 GUTTER = 2
 SIDEWAYS = 16
@@ -22,28 +22,51 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__()
         self.content = Content()
         self._cursor = 0
+        self._left_at: dict[str, Item] = {}
+        self._found: tuple[str, int] | None = None
 
     @property
     def selected(self) -> Spot | None:
         return self.content.spots[self._cursor] if self.content.spots else None
 
     def show(self, content: Content, *, anew: bool) -> None:
-        """Unless it is shown `anew`, the cursor stays on its item and the page where it is."""
-        was = self.selected
-        self.content = content
-        items = [spot.item for spot in content.spots]
-        places = [at for at, item in enumerate(items) if was and item == was.item]
+        """Unless it is shown `anew`, the cursor stays on its item and the page where it is.
+
+        A list that was shown before is taken up at the row where it was left.
+        """
+        if was := self.selected:
+            self._left_at[self.content.listing] = was.item
+        anew = anew or content.listing != self.content.listing
+        self.content, item = content, self._left_at.get(content.listing)
+        places = [at for at, spot in enumerate(content.spots) if spot.item == item]
         self._cursor = min(places, key=lambda at: abs(at - self._cursor), default=0)
-        width = max(map(Segment.get_line_length, map(list, content.lines)), default=0)
-        self.virtual_size = Size(width + GUTTER, len(content.lines))
+        self.virtual_size = Size(content.width + GUTTER, len(content.lines))
         if anew:
-            self._cursor = places[0] if places else 0
             self.scroll_to(0, 0, animate=False, immediate=True)
+            if self._cursor:
+                self.call_after_refresh(self._reveal)  # how far it can scroll is known only then
         self.refresh()
 
     def select(self, spot: Spot) -> None:
-        self._cursor = self.content.spots.index(spot)
-        self.scroll_to_region(Region(0, spot.line, 1, 1), animate=False, immediate=True)
+        """The lines may have been painted again since the spot was seen."""
+        spots = self.content.spots
+        places = [at for at, known in enumerate(spots) if known.item == spot.item]
+        self._cursor = min(
+            places,
+            key=lambda at: (abs(spots[at].line - spot.line), abs(spots[at].start - spot.start)),
+            default=self._cursor,
+        )
+        self._reveal()
+
+    def find(self, line: int) -> None:
+        """Bring a line to the top, or as near as it gets, and mark it."""
+        self._found = self.content.listing, line
+        self.scroll_to(y=line, animate=False, immediate=True)
+        self.refresh()
+
+    def _reveal(self) -> None:
+        if spot := self.selected:
+            self.scroll_to_region(Region(0, spot.line, 1, 1), animate=False, immediate=True)
         self.refresh()
 
     def move(self, step: int) -> None:
@@ -69,6 +92,19 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
 
     def page(self, step: int) -> None:
         self.scroll_relative(y=step * (self.size.height - 1), animate=False, immediate=True)
+        if here := self.selected:
+            self._settle_near(here.line + step * (self.size.height - 1))
+
+    def edge(self, step: int) -> None:
+        line = 0 if step < 0 else len(self.content.lines)
+        self.scroll_to(y=line, animate=False, immediate=True)
+        self._settle_near(line)
+
+    def _settle_near(self, line: int) -> None:
+        """Enter must not open a row that is out of sight, if one is in sight."""
+        top = round(self.scroll_y)
+        if seen := [spot for spot in self.content.spots if top <= spot.line < top + self.size.height]:
+            self.select(min(seen, key=lambda spot: abs(spot.line - line)))
 
     def on_click(self, event: events.Click) -> None:
         if place := event.get_content_offset(self):
@@ -92,5 +128,7 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
                 line.crop(spot.end),
             )
             line, gutter = Strip.join([before, chosen.apply_style(Style(reverse=True)), after]), "> "
+        elif self._found == (self.content.listing, top + y):
+            line = line.apply_style(Style(reverse=True))
         whole = Strip.join([Strip([Segment(gutter)]), line]).apply_style(base)
         return whole.crop_extend(left, left + width, base)

@@ -10,24 +10,25 @@ from sessions.findings.summary import findings
 from sessions.following import RunState
 from sessions.status import Status
 from sessions.tables import Tables
-from tui.app import actions
-from tui.app.bars import told
+from tui.app import actions, export_pane, sessions_pane
 from tui.app.marks import MARKS, marked
 from tui.app.panes import PANES
+from tui.app.telling import told
 from tui.draw.look import CATEGORIES, GREY, SKY, Look, plain
 from tui.printing import bullets
 
 STEPS_HELP = (
     "A step is run only when it has no current result. One is stale when a setting, an input or an earlier"
     " step has changed since it ran. Enter shows its pane; r runs it and what it needs. A run goes on after"
-    " you quit."
+    " you quit. Left and right jump by stage, and / finds a step."
 )
+OWN_HELP = {None: STEPS_HELP, actions.SESSIONS: sessions_pane.HELP, actions.EXPORT: export_pane.HELP}
 
 
 def help_on(pane: int | None, look: Look) -> RenderableType:
     """Return how to read a pane, or with None the steps, and then the keys."""
     keys = Table.grid(padding=(0, 2))
-    keys.add_row(plain(f"1-{len(actions.PANES)}", SKY), "Show a pane")
+    keys.add_row(plain(f"{actions.DIGITS[0]}-{actions.DIGITS[-1]}", SKY), "Show a pane")
     for action in actions.ACTIONS[len(actions.PANES) :]:
         if action.keys:
             keys.add_row(plain(action.shown, SKY), action.help)
@@ -36,7 +37,7 @@ def help_on(pane: int | None, look: Look) -> RenderableType:
         *((look.block, c) for c in CATEGORIES),
     )
     return Group(
-        plain(STEPS_HELP if pane is None else PANES[pane].help),
+        plain(OWN_HELP[pane] if pane is None or pane in OWN_HELP else PANES[pane].help),
         plain("\nKeys", "bold"),
         keys,
         plain("\nStates", "bold"),
@@ -44,7 +45,7 @@ def help_on(pane: int | None, look: Look) -> RenderableType:
         plain("\nTest card", "bold"),
         card,
         plain("If this shows boxes or question marks, press : and choose other glyphs.", GREY),
-        plain("\nNothing on these screens has been checked for release from the secure environment.", GREY),
+        plain("\nOnly what the Export pane writes has been checked for release; no screen has.", GREY),
     )
 
 
@@ -68,4 +69,4 @@ def findings_of(status: Status) -> RenderableType:
     ]
     if parts and not all(step.result for step in status.steps.values()):
         parts = [*parts, Text(), marked("stale", "Results that are out of date or unfinished are left out.")]
-    return Group(*parts[1:]) if parts else plain("There are no findings yet. Press R to run the study.")
+    return Group(*parts[1:]) if parts else plain("There are no findings yet.")

@@ -1,171 +1,45 @@
-"""The main screen's actions."""
+"""The main screen: each key goes through the table of actions, to what reads, runs, edits or exports."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from operator import call
+from typing import TYPE_CHECKING, ClassVar
 
-from rich.console import RenderableType
 from textual import events
 from textual.binding import Binding, BindingType
 
 from engine.errors import InputError
 from sessions.failures import failure_of
-from tui.app.actions import ACTIONS, PANES
-from tui.app.bench import Bench
-from tui.app.dialogs import Chooser, Prompt, Question, Reading
-from tui.app.focus import Item, Value, model_label
-from tui.app.pane_widget import PaneWidget
-from tui.app.step_tree import HEADINGS, StepTree
+from tui.app.actions import ACTIONS, BY_CALL, EXPORT, PANES, SESSIONS
+from tui.app.browsing import Option
+from tui.app.dialogs import Prompt, Question, Reading
+from tui.app.releasing import Releasing
 from tui.draw.look import plain
 
 if TYPE_CHECKING:
     from sessions.editing import Setting
 
-Answer = TypeVar("Answer")
-UTILITY, CONNECTIVITY = PANES.index("Utility"), PANES.index("Connectivity")
 
-
-class Workbench(Bench):
+class Workbench(Releasing):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(a.keys, a.call, a.help, show=False, priority=True) for a in ACTIONS if a.keys
+        Binding(a.keys, f"do({a.call!r})", a.help, show=False, priority=True) for a in ACTIONS if a.keys
     ]
 
-    @property
-    def _focused_list(self) -> StepTree | PaneWidget:
-        return self.steps if self.steps.has_focus else self.pane
-
-    # Moving
-
-    def action_pane(self, number: int) -> None:
-        self.turn(pane=number, detail=(), as_table=False)
-        self._enter_pane()
-
-    def on_click(self, event: events.Click) -> None:
-        if (number := event.style.meta.get("pane")) is not None:
-            self.action_pane(number)
-
-    def action_switch(self) -> None:
-        if self.steps.has_focus:
-            self._enter_pane()
-        elif self.steps.display:
-            self.steps.focus()
-        else:
-            self.action_steps()
-
-    def action_steps(self) -> None:
-        self.zoomed, self.steps_toggled = False, not self.steps_toggled
-        self.lay_out()
-        if self.steps.display:
-            self.steps.focus()
-
-    def action_zoom(self) -> None:
-        self.zoomed = not self.zoomed
-        self.lay_out()
-
-    def action_move(self, step: int) -> None:
-        self._focused_list.move(step)
-        self.write_bars()
-
-    def action_page(self, step: int) -> None:
-        self._focused_list.page(step)
-        self.write_bars()
-
-    def action_across(self, step: int) -> None:
-        content = self.pane.content
-        if not content.stepping or self.at.as_table:
-            self.pane.across(step)
+    async def action_do(self, name: str) -> None:
+        action = BY_CALL[name]
+        if action.kind == "changes" and self.player:
+            self.say("A replay is read-only. Press b to leave it.")
             return
-        values, wish = list(content.choices[content.stepping]), self.at.chosen.get(content.stepping)
-        here = values.index(wish if wish is not None and wish in values else content.chosen[content.stepping])
-        self._choose({content.stepping: values[(here + step) % len(values)]})
+        if action.kind == "looks":
+            self.record(name)
+        await self.run_action(name)
 
-    def _enter_pane(self) -> None:
-        if self.steps.display and self.steps_toggled:  # on a narrow screen the steps only slide in
-            self.action_steps()
-        self.pane.focus()
+    async def on_click(self, event: events.Click) -> None:
+        if (number := event.style.meta.get("pane")) is not None:
+            await self.action_do(f"pane({number})")
+        elif (moment := event.style.meta.get("moment")) is not None:
+            self.steer(lambda player: player.seek(moment))
 
-    # Looking
-
-    def action_open(self) -> None:
-        if self.steps.has_focus and (step := self.steps.selected):
-            number = PANES.index(HEADINGS[step.stage])
-            chosen = {key: value for key, value in step.labels.items() if isinstance(value, str)}
-            if "feature_set" in chosen:
-                chosen["model"] = model_label(chosen["feature_set"], bool(step.labels["dine"]))
-            views = {**self.at.views, number: step.tables[0]} if step.tables else self.at.views
-            self.turn(
-                pane=number, views=views, chosen={**self.at.chosen, **chosen}, detail=(), as_table=False
-            )
-            self._enter_pane()
-            if step.state(self.run) == "failed":
-                self.app.push_screen(Reading(f"{step.name} failed", plain(self.run.failures[step.name][1])))
-        elif spot := self.pane.selected:
-            self._open(spot.item)
-
-    def on_pane_widget_opened(self) -> None:
-        self.action_open()
-
-    def _open(self, item: Item) -> None:
-        kind, value = item[0], item[1]
-        if kind in ("dimension", "weighting") and value is not None:
-            number, table = (
-                (UTILITY, "utility") if kind == "dimension" else (CONNECTIVITY, "similarity_scatter")
-            )
-            chosen = {**self.at.chosen, **self.pane.content.chosen, str(kind): value}
-            self.turn(pane=number, views={**self.at.views, number: table}, chosen=chosen)
-        else:
-            self.turn(detail=item, as_table=False)
-
-    def action_back(self) -> None:
-        if self.at.as_table or self.at.detail:
-            self.turn(as_table=False, detail=self.at.detail if self.at.as_table else ())
-        elif self.zoomed:
-            self.action_zoom()
-        else:
-            self._enter_pane()
-
-    def action_view(self) -> None:
-        if views := list(self.pane.content.views):
-            wish = self.at.views.get(self.at.pane, "")
-            following = views[
-                (views.index(wish if wish in views else self.pane.content.table) + 1) % len(views)
-            ]
-            self.turn(views={**self.at.views, self.at.pane: following}, detail=())
-
-    def action_table(self) -> None:
-        self.turn(as_table=not self.at.as_table)
-
-    def action_choose(self) -> None:
-        content = self.pane.content
-        options = [
-            (str(value), name + (" (shown)" if value == content.chosen[name] else ""), {name: value})
-            for name, values in content.choices.items()
-            for value in values
-            if len(values) > 1
-        ]
-        self._ask("Show", options, self._choose, "There is nothing to choose in this view.")
-
-    def _choose(self, chosen: dict[str, Value]) -> None:
-        """A dimension's number and an open detail belong to one outcome, and do not carry over."""
-        if "outcome" in chosen:
-            self.turn(
-                chosen={k: v for k, v in self.at.chosen.items() if k != "dimension"} | chosen, detail=()
-            )
-        else:
-            self.turn(chosen={**self.at.chosen, **chosen})
-
-    def action_find(self) -> None:
-        content, nothing = self.pane.content, "There is nothing to find here."
-        if self.steps.has_focus and self.status:
-            steps = [(name, step.state(self.run), name) for name, step in self.status.steps.items()]
-            self._ask("Find a step", steps, self.steps.select, nothing)
-        elif content.regions:
-            regions: list[tuple[str, str, Item]] = [
-                (name, code, ("region", code)) for code, name in content.regions.items()
-            ]
-            self._ask("Find a region", sorted(regions, key=lambda option: option[0]), self._open, nothing)
-        else:
-            self._ask("Find", [(spot.text, "", spot.item) for spot in content.spots], self._open, nothing)
+    # Reading
 
     def action_help(self) -> None:
         from tui.app.readings import help_on
@@ -187,59 +61,88 @@ class Workbench(Bench):
             self.in_background(partial(findings_of, self.status), lambda text: self._read("Findings", text))
 
     def action_palette(self) -> None:
-        options = [(action.help, action.shown, action.call) for action in ACTIONS if action.call != "palette"]
-        self._ask("Commands", options, self.run_action)
+        options: list[Option] = [
+            (action.help, action.shown, partial(self.action_do, action.call))
+            for action in ACTIONS
+            if action.call != "palette"
+        ]
+        if self.status:
+            from tui.app.panes import PANES as CONTENTS
+
+            present = set(self.status.tables.names)
+            options += [
+                (f"{PANES[number]}: {view.title}", "view", partial(self.show_view, number, view.table))
+                for number, pane in enumerate(CONTENTS)
+                for view in pane.views
+                if view.table in present
+            ]
+        self._ask("Commands and views", options, call)
 
     # Acting
 
     def action_run(self) -> None:
-        if goal := self._goal():
-            self._start(goal)
+        if self.at.pane == EXPORT and not self.steps.has_focus:
+            self.check_export()
+        elif goal := self._goal():
+            self._start("run", goal)
         else:
             self.say("There is nothing to run here; R runs the whole study.")
 
     def action_run_all(self) -> None:
-        self._start([])
+        self._start("run_all", [])
 
     def _goal(self) -> list[str]:
         """Return the options of `run` for the selected step, or for all the views of the pane."""
         names = list(self.pane.content.views)
         if self.steps.has_focus and (step := self.steps.selected):
-            names = [step.tables[0] if step.is_placeholder else step.name]
+            names = list(step.tables[:1]) if step.is_placeholder else [step.name]
         return [word for name in names for word in ("--only", name)]
 
-    def _start(self, options: list[str]) -> None:
+    def _start(self, action: str, options: list[str]) -> None:
         if self.run.is_live or self.desk.is_starting:
             self.say("A run is already going; x stops it.")
-        else:
+            return
+        try:
             self.desk.start(options)
-            self.say("Starting; the run goes on if you quit.")
+        except OSError as error:
+            self._read("The run did not start", plain(failure_of(error)))
+            return
+        self.record(action, ", ".join(options[1::2]))
+        self.say("Starting; the run goes on if you quit.")
 
     def action_stop(self) -> None:
-        def answered(yes: bool | None) -> None:
+        def stop_run(yes: bool | None) -> None:
             if yes:
                 self.desk.stop(self.run)
+                self.record("stop")
                 self.say("Asked the run to stop.")
 
-        if self.run.is_live or self.desk.is_starting:
-            self.app.push_screen(
-                Question("Stop the run?", "Finished steps are kept. The running step will start over."),
-                answered,
-            )
+        def stop_export(yes: bool | None) -> None:
+            if yes:
+                self.exporter.stop()
+
+        if self.exporter.is_busy:
+            self.app.push_screen(Question("Stop the export?", "The stored results are kept."), stop_export)
+        elif self.run.is_live or self.desk.is_starting:
+            kept = "Finished steps are kept, and a long step goes on from its last checkpoint."
+            self.app.push_screen(Question("Stop the run?", kept), stop_run)
         else:
             self.say("Nothing is running.")
 
     def action_command(self) -> None:
-        content = self.pane.content
-        lines = ["To run this:", self.desk.command("run", *self._goal()), ""]
-        if content.table and not self.steps.has_focus:
-            lines += [
-                "To draw this view; add --csv for its rows:",
-                self.desk.command("show", content.table, *content.options),
-                "",
-            ]
+        content, command = self.pane.content, self.desk.command
+        if self.player or self.at.pane == SESSIONS:
+            commands = self.session_commands()
+        elif self.at.pane == EXPORT:
+            commands = self.export_commands()
+        else:
+            commands = {"To run this": command("run", *self._goal())}
+            if content.table and not self.steps.has_focus:
+                drawing = command("show", content.table, *content.options)
+                commands["To draw this view; add --csv for its rows"] = drawing
+            commands["To run everything"] = command("run")
         self._read(
-            "The same, headless", plain("\n".join([*lines, "To run everything:", self.desk.command("run")]))
+            "The same, headless", plain("\n\n".join(f"{why}:\n{how}" for why, how in commands.items()))
         )
 
     def action_edit(self) -> None:
@@ -252,7 +155,8 @@ class Workbench(Bench):
             self._read("The settings cannot be edited", plain(failure_of(error)))
             return
         step = self.steps.selected if self.steps.has_focus else None
-        near = CONTENTS[PANES.index(HEADINGS[step.stage]) if step else self.at.pane].sections
+        pane = self.pane_of(step) if step else self.at.pane
+        near = {SESSIONS: (), EXPORT: ("export",)}[pane] if pane >= SESSIONS else CONTENTS[pane].sections
         settings.sort(key=lambda setting: not setting.written)
         settings.sort(
             key=lambda setting: near.index(str(setting.place[0])) if setting.place[0] in near else len(near)
@@ -268,6 +172,7 @@ class Workbench(Bench):
                 change_setting(self.desk.study, setting.place, typed)
             except (InputError, OSError) as error:
                 return str(failure_of(error))
+            self.record("edit", setting.name)
             self.say(
                 f"Saved {setting.name}: {typed.strip() or 'the default'}."
                 + (" The run in progress keeps the old value." if self.run.is_live else "")
@@ -277,18 +182,3 @@ class Workbench(Bench):
         default = f"the default, {setting.default}" if setting.default else "no value"
         about = f"{setting.about}\nSeparate several values with commas. Empty means {default}.".strip()
         self.app.push_screen(Prompt(setting.name, setting.written, about, accept))
-
-    def _ask(
-        self,
-        title: str,
-        options: list[tuple[str, str, Answer]],
-        then: Callable[[Answer], object],
-        nothing: str = "",
-    ) -> None:
-        if options:
-            self.app.push_screen(Chooser(title, options, then))
-        else:
-            self.say(nothing)
-
-    def _read(self, title: str, text: RenderableType) -> None:
-        self.app.push_screen(Reading(title, text))

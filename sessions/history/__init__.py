@@ -1,0 +1,1 @@
+"""Past sessions: their records, their timelines, and what differs between two."""

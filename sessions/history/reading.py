@@ -1,0 +1,58 @@
+"""Reading journals that may be long, still growing, or cut short."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from sessions.journal import Event
+
+CHUNK_BYTES = 1 << 19
+PROGRESS_PER_CHUNK = 100
+END_BYTES = 1 << 16
+
+
+class JournalReader:
+    """Gives a file's events since the last call, and leaves a half-written line for the next."""
+
+    def __init__(self, path: Path, progress_per_chunk: int = PROGRESS_PER_CHUNK) -> None:
+        """Of a long backlog, a sample of the progress events draws the same curves."""
+        self._path, self._progress_per_chunk = path, progress_per_chunk
+        self._offset = 0
+
+    def new_events(self) -> Iterator[Event]:
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            while lines := file.readlines(CHUNK_BYTES):
+                if not lines[-1].endswith(b"\n"):
+                    lines.pop()
+                self._offset += sum(map(len, lines))
+                every = 1 + len(lines) // self._progress_per_chunk
+                yield from _events(
+                    line
+                    for to_go, line in enumerate(lines, 1 - len(lines))
+                    if to_go % every == 0 or b'"event": "progress"' not in line
+                )
+                if self._offset != file.tell():
+                    return
+
+
+def journals_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("journal-*.jsonl"))
+
+
+def last_events(path: Path) -> list[Event]:
+    """Return the events near the end of a journal, however long it is."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - END_BYTES))
+        return list(_events(file.read().split(b"\n")[:-1]))
+
+
+def _events(lines: Iterable[bytes]) -> Iterator[Event]:
+    for line in lines:
+        try:
+            event = json.loads(line)
+        except ValueError:  # a line that a full disk cut short
+            continue
+        if isinstance(event, dict) and "event" in event:
+            yield event
