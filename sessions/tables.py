@@ -19,7 +19,7 @@ DESCRIPTIONS = {
     "relations": "ties of each relation type",
     "degrees": "persons by their number of ties",
     "inputs": "the files that were read, and their rows: used, or dropped and why",
-    "doubts": "columns that are used as numbers, but may hold codes",
+    "doubts": "columns that may not hold what they are used as",
     "linkage": "persons left after each join and filter",
     "outcomes": "who is analysed for each outcome",
     "classes": "persons in each class of an outcome",

@@ -14,6 +14,7 @@ FEW_LEVELS, MOST_LEVELS = 30, 20_000
 USUAL_GAPS = (*WRITTEN_GAPS, "None", "-", ".", "?")
 
 DOTS_FOR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
+SPACES_FOR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(\s\d{3})+([.,]\d+)?$"
 PLAINLY = "save the file without separators of thousands, with decimal points"
 
 
@@ -24,7 +25,7 @@ class Cells:
     values: pl.Series
     rows: pl.Series
     origin: str
-    decimal_comma_is_usual: bool = False
+    decimal_comma_is_usual: bool | None = False
     labels: Mapping[str, str] = field(default_factory=dict)
     """The value labels that the file gives its codes."""
 
@@ -75,7 +76,7 @@ def without(values: pl.Series, missing: Sequence[Code]) -> pl.Series:
     """Return the column with its declared missing codes made null."""
     if not missing:
         return values
-    labels, codes = as_labels(values), pl.Series(labels_of(missing))
+    labels, codes = _unspaced(as_labels(values)), _unspaced(pl.Series(labels_of(missing)))
     as_number = labels.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     decimals = codes.filter(codes.str.contains(r"\d\.\d")).cast(
         pl.Float64, strict=False
@@ -145,9 +146,14 @@ def numbers(cells: Cells, *, insist: bool = True, padded: bool = False) -> pl.Se
     return parsed
 
 
+def _unspaced(text: pl.Series) -> pl.Series:
+    spaced = text.str.contains(SPACES_FOR_THOUSANDS).fill_null(False)
+    return text.str.replace_all(r"\s", "").zip_with(spaced, text) if spaced.any() else text
+
+
 def _plain(cells: Cells) -> pl.Series:
     """Return the text with decimal points and without separators of thousands."""
-    text = cells.values.str.replace("\u2212", "-", literal=True)
+    text = _unspaced(cells.values.str.replace("\u2212", "-", literal=True))
     if text.str.ends_with("*").any():  # statistical offices mark provisional figures so
         text = text.str.strip_chars_end("*")
     with_comma = text.filter(text.str.contains(r"^[-+]?[\d.,]*,[\d.]+([eE][-+]?\d+)?$").fill_null(False))
@@ -157,7 +163,7 @@ def _plain(cells: Cells) -> pl.Series:
             return text
         if text.str.contains(r"\..*\.").any():
             return text.str.replace_all(".", "", literal=True)
-        if cells.decimal_comma_is_usual:
+        if cells.decimal_comma_is_usual is not False:
             raise cells.refuse(
                 dotted, "a dot that may mark decimals or thousands", f"{PLAINLY} and commas between columns."
             )

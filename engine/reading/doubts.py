@@ -1,15 +1,17 @@
-"""Signs that a column of numbers is not the quantity that it is taken for."""
+"""Signs that a column is not what it is taken for: codes used as numbers, and undeclared missing codes."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from engine.errors import InputError, listed
 from engine.reading.keys import as_labels
 
 SENTINEL = r"^(-[1-3]|-9*[7-9]|9+[7-9]|[89]|-?99+\.9+)$"
 APART, SPIKE = 3, 10
-MOST_CODES = 20
+MOST_CODES, MOST_WORDS = 20, 100
 CODED = (
     r"code|type|category|class|label|status|education|opleiding|religion|caste|ethnicity|occupation|party"
     r"|abroad|herkomst"
@@ -23,6 +25,71 @@ class Doubt:
     column: str
     problem: str
     fix: str
+
+
+@dataclass(frozen=True)
+class Scrutiny:
+    """Looks a column over. `section` is what messages call its table; `vouched` codes raise no doubt."""
+
+    origin: str
+    section: str
+    vouched: Collection[str]
+
+    def of_numbers(self, column: pl.Series) -> list[Doubt]:
+        """Refuse a blatant sentinel, which would distort every figure, and name a lesser one."""
+        column = column.cast(pl.Float64)
+        if apart := self._unvouched(sentinels(column)):
+            doubt = self._about_codes(column, apart, "a number", "far from its other values")
+            if any(map(is_blatant, apart)):
+                raise InputError(f"{self.origin}: {doubt.problem}", doubt.fix)
+            return [doubt]
+        common = self._unvouched(spikes(column))
+        return [self._about_codes(column, common, "a number", "more than any other value")] if common else []
+
+    def of_codes(self, column: pl.Series) -> list[Doubt]:
+        """As a category or a class, "no answer" may be meant, so it is only named."""
+        column = column.cast(pl.String).cast(pl.Float64, strict=False)
+        apart = list(filter(is_blatant, self._unvouched(sentinels(column))))
+        return [self._about_codes(column, apart, "codes", "far from its other codes")] if apart else []
+
+    def of_spelling(self, column: pl.Series) -> list[Doubt]:
+        """Name categories such as "man", "MAN" and "man.", which were likely meant to be one."""
+        words = column.drop_nulls().unique().cast(pl.String)
+        if len(words) > MOST_WORDS:  # these are keys of households, or the like
+            return []
+        loose = words.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        if not (alike := int(loose.is_duplicated().sum())):
+            return []
+        problem = (
+            f'column "{column.name}" has {alike} categories that differ only in capitals or a full stop.'
+        )
+        return [
+            Doubt(column.name, problem, "if they are the same, spell them so, in the file or with derive.")
+        ]
+
+    def of_quantity(self, column: pl.Series) -> list[Doubt]:
+        if not looks_coded(column):
+            return []
+        fix = (
+            f'if they are codes, write categorical = ["{column.name}"] or its levels under [{self.section}]; '
+            f'if it is a quantity, write numeric = ["{column.name}"].'
+        )
+        return [Doubt(column.name, f'column "{column.name}" is used as a number, but looks like codes.', fix)]
+
+    def _unvouched(self, codes: Sequence[str]) -> list[str]:
+        return [code for code in codes if code not in self.vouched]
+
+    def _about_codes(self, column: pl.Series, codes: Sequence[str], use: str, how: str) -> Doubt:
+        name, written = column.name, ", ".join(codes)
+        rows = int(column.is_in([float(code) for code in codes]).sum())
+        setting = f"{{ {name if name.isidentifier() and name.isascii() else listed([name])} = [{written}] }}"
+        return Doubt(
+            name,
+            f'column "{name}" is used as {use}, but holds {written} in {rows:,} '
+            f"row{'s' * (rows > 1)}, {how}.",
+            f"if that means no answer, write missing = {setting} under [{self.section}]; "
+            f"if it is a real value, write real = {setting}.",
+        )
 
 
 def sentinels(numbers: pl.Series) -> list[str]:

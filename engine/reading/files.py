@@ -1,6 +1,7 @@
 """The one reader of tables, whatever their format: in blocks, with columns found by name."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -65,6 +66,7 @@ class Tally:
 
 def folded(name: str) -> str:
     """Return a column name without what people vary: letter case, and spaces or underscores."""
+    name = unicodedata.normalize("NFC", name)
     return "_".join(name.lstrip("\ufeff").strip().strip('"').casefold().split())
 
 
@@ -84,7 +86,8 @@ class TableFile(ABC):
     format: str
     """In words, for those who check how a file was understood."""
     header_is_certain = True
-    decimal_comma_is_usual = False
+    decimal_comma_is_usual: bool | None = False
+    """None where numbers in text could be written either way."""
     sheets: Sequence[str] = ()
     """The tables in a file that can hold several. `sheet` is this one."""
     sheet: str | None = None

@@ -21,7 +21,7 @@ class Formula:
     def __init__(self, text: str, setting: str) -> None:
         self.setting = setting
         self._words = {word.replace("''", "'") for word in re.findall(QUOTED, text)}
-        self.literals = set(re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", text))
+        self.literals = re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", text)
         """The numbers written in it."""
         plain = AS_TEXT.sub(
             lambda found: f'"{found["column"]}{IN_WORDS}"' if found["column"] else found[0], text

@@ -19,10 +19,13 @@ FOOTER, FOOTER_ROWS = r"(?i)^((grand )?total|totaal|sum)$|^(source|bron|notes?)\
 
 
 def as_labels(column: pl.Series) -> pl.Series:
-    """Return codes as text. Whole numbers lose the ".0" that a gap in their column gave them."""
+    """Return codes as text. Whole numbers lose the ".0" that a gap in their column gave them.
+
+    An accent is the same whether it is stored with its letter or, as macOS may do, after it.
+    """
     if column.dtype == pl.Boolean:
         column = column.cast(pl.Int8)
-    return column.cast(pl.String).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return column.cast(pl.String).str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
 
 
 def keys_of(

@@ -32,6 +32,7 @@ class ParquetFile(TableFile):
         try:
             with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False) as file:
                 for batch in file.iter_batches(size.rows, columns=list(stored), use_threads=False):
+                    batch.validate(full=True)  # text that is not UTF-8 would crash polars
                     rows = pl.int_range(done + 1, done + 1 + batch.num_rows, eager=True)
                     done += batch.num_rows
                     frame = self._typed_block(pl.DataFrame(batch).rename(stored), wanted, rows)
@@ -43,4 +44,7 @@ class ParquetFile(TableFile):
 
 
 def _damaged(path: Path) -> InputError:
-    return InputError(f"{path} is a damaged or incomplete Parquet file.", "write or copy it again.")
+    return InputError(
+        f"{path} is a damaged or incomplete Parquet file, or its text is not in UTF-8.",
+        "write or copy it again.",
+    )

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from engine.errors import InputError, listed
+from engine.errors import InputError
 from engine.reading.columns import Cells, Code, categories, codes_meant, numbers, with_labels, without
-from engine.reading.doubts import Doubt, is_blatant, looks_coded, sentinels, spikes
+from engine.reading.doubts import Doubt, Scrutiny
 from engine.reading.files import ROW
 from engine.reading.formulas import Formula
 from engine.reading.joining import Part, Reading, Source, side_by_side
@@ -114,11 +114,13 @@ class PersonTable:
         codes: Sequence[str] = (),
         *,
         quantities: Collection[str] = (),
+        settled: Mapping[str, Sequence[Code]] | None = None,
         empty_keys: bool = False,
     ) -> Persons:
         """Read `variables` as numbers or categories, and `codes` as text whatever they look like.
 
-        Those among `quantities` are numbers even if they have value labels.
+        Those among `quantities` are numbers even if they have value labels. `settled` are, by column, the
+        codes that the caller deals with, and that so raise no doubt.
         """
         for name in (*variables, *codes):
             self.require(name, self.recipe.section)
@@ -147,21 +149,11 @@ class PersonTable:
         readings[0] = replace(readings[0], used=len(keys), filtered=len(lost))
 
         typed = {name: self._variable(cells[name].at(order), name in quantities) for name in variables}
-        doubts = []
-        for formula, column in operands:  # a formula that names a code has dealt with it
-            doubts += self._doubts(column.gather(order), cells[column.name].origin, formula.literals)
-        for name, column in typed.items():
-            if column.dtype.is_numeric():
-                doubts += self._doubts(column, cells[name].origin, (), coded_too=name not in quantities)
-        return Persons(
-            keys,
-            typed,
-            {name: self._codes(cells[name].at(order)) for name in codes},
-            dropped,
-            {name: cells[name].labels for name in (*variables, *codes) if cells[name].labels},
-            readings,
-            list(dict.fromkeys(doubts)),
-        )
+        coded = {name: self._codes(cells[name].at(order)) for name in codes}
+        operands = [(formula, column.gather(order)) for formula, column in operands]
+        doubts = self._doubts(cells, operands, [*typed.values(), *coded.values()], quantities, settled or {})
+        labels = {name: cells[name].labels for name in (*variables, *codes) if cells[name].labels}
+        return Persons(keys, typed, coded, dropped, labels, readings, doubts)
 
     def _cells(
         self, wanted: Sequence[str], empty_keys: bool
@@ -210,48 +202,45 @@ class PersonTable:
         return categories(cells, levels) if levels else as_labels(self._respelled(cells).values)
 
     def _respelled(self, cells: Cells) -> Cells:
-        name = cells.values.name
-        if not (self.recipe.region and self._same(name, self.recipe.region)):
+        if not self._is_region(cells.values.name):
             return cells
         return replace(cells, values=in_one_spelling(as_labels(cells.values)))
 
     def _doubts(
-        self, column: pl.Series, origin: str, dealt_with: Collection[str], *, coded_too: bool = False
+        self,
+        cells: Mapping[str, Cells],
+        operands: Sequence[tuple[Formula, pl.Series]],
+        typed: Sequence[pl.Series],
+        quantities: Collection[str],
+        settled: Mapping[str, Sequence[Code]],
     ) -> list[Doubt]:
-        """Return what is doubtful in a column that is used as numbers, or refuse a blatant sentinel."""
-        name, section = column.name, self.recipe.section
-        vouched = {*codes_meant(self._declared(self.recipe.real, name), {}), *dealt_with}
-        column = column.cast(pl.Float64)
-        apart = [code for code in sentinels(column) if code not in vouched]
-        doubts = []
-        if suspects := apart or [code for code in spikes(column) if code not in vouched]:
-            rows = int(column.is_in([float(code) for code in suspects]).sum())
-            key, codes = name if name.isidentifier() else listed([name]), ", ".join(suspects)
-            how = "far from its other values" if apart else "far more often than any other value"
-            problem = (
-                f'column "{name}" is used as a number, but holds {codes} in {rows:,} '
-                f"row{'s' * (rows > 1)}, {how}."
-            )
-            fix = (
-                f"if that means no answer, write missing = {{ {key} = [{codes}] }} under [{section}]; "
-                f"if it is a real value, write real = {{ {key} = [{codes}] }}."
-            )
-            if any(map(is_blatant, apart)):
-                raise InputError(f"{origin}: {problem}", fix)
-            doubts.append(Doubt(name, problem, fix))
-        if coded_too and not self._is_among(name, self.recipe.numeric) and looks_coded(column):
-            fix = (
-                f'if they are codes, write categorical = ["{name}"] or its levels under [{section}]; '
-                f'if it is a quantity, write numeric = ["{name}"].'
-            )
-            doubts.append(Doubt(name, f'column "{name}" is used as a number, but looks like codes.', fix))
-        return doubts
+        """Return what is doubtful in the columns, or refuse a blatant sentinel among numbers."""
+        recipe, doubts = self.recipe, []
+
+        def look(name: str, dealt_with: Sequence[Code]) -> Scrutiny:
+            vouched = codes_meant([*self._declared(recipe.real, name), *dealt_with], cells[name].labels)
+            return Scrutiny(cells[name].origin, recipe.section, vouched)
+
+        for formula, column in operands:  # a formula that names a code has dealt with it
+            doubts += look(column.name, formula.literals).of_numbers(column)
+        for column in typed:
+            name = column.name
+            if column.dtype.is_numeric():
+                doubts += look(name, settled.get(name, ())).of_numbers(column)
+                if not self._is_among(name, [*quantities, *recipe.numeric]):
+                    doubts += look(name, ()).of_quantity(column)
+                continue
+            doubts += look(name, ()).of_spelling(column)
+            if not (recipe.of_regions or self._is_region(name) or self._declared(recipe.levels, name)):
+                doubts += look(name, [*settled.get(name, ()), *cells[name].labels]).of_codes(column)
+        return list(dict.fromkeys(doubts))
+
+    def _is_region(self, name: str) -> bool:
+        return self.recipe.region is not None and self._same(name, self.recipe.region)
 
     def _is_coded(self, name: str, codes: Collection[str] = ()) -> bool:
-        recipe = self.recipe
-        return self._is_among(
-            name, [*codes, *recipe.levels, *recipe.categorical, *filter(None, [recipe.region])]
-        )
+        declared = [*codes, *self.recipe.levels, *self.recipe.categorical]
+        return self._is_region(name) or self._is_among(name, declared)
 
     def _is_among(self, name: str, others: Collection[str]) -> bool:
         return any(self._same(name, other) for other in others)

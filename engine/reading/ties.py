@@ -61,9 +61,10 @@ def records_of(rows: pl.DataFrame, columns: TieColumns, origin: Path | str, othe
 
     source, target = filled(columns.source, columns.is_cbs), filled(columns.target, columns.is_cbs)
     relations = filled([columns.relation], False) if columns.relation else pl.Series([otherwise])
+    is_text = columns.relation and rows[columns.relation].dtype == pl.String
     if columns.is_cbs:
         relations = cbs.relation_codes(relations, columns.codes)
-    elif columns.codes:
+    elif columns.codes or (is_text and relations.str.ends_with(".0").any()):
         relations = as_labels(relations).replace(columns.codes)
     return Records(source, target, relations)
 

@@ -29,6 +29,7 @@ class Sheet(TableFile):
     """A sheet is read whole; it has at most a million rows. A column of one type keeps that type."""
 
     format = "workbook"
+    decimal_comma_is_usual = None
 
     def __init__(self, path: Path, expected: Sequence[str], form: Form) -> None:
         try:

@@ -49,7 +49,9 @@ def in_regions(column: Column, codes: Column) -> float:
 
 def places_in(column: Column, codes: Column) -> bool:
     """Return whether a column of persons holds these regions. Bare numbers could as well be ages."""
-    telling = column.numbers is None or names.is_called(column.name, names.REGION)
+    telling = (column.numbers is None and not column.cells.is_labelled) or names.is_called(
+        column.name, names.REGION
+    )
     return telling and column.rows_per_value > 2 and in_regions(column, codes) > 0.5
 
 
@@ -155,7 +157,7 @@ def _pairs(file: Input) -> None:
         for column in few
         if column.numbers is None and not column.is_unique and "9" not in column.pattern
     ]
-    coded = [column for column in few if names.says(column.name, CODED)]
+    coded = [column for column in few if column.cells.is_labelled or names.says(column.name, CODED)]
     usual = sample.named("|".join(USUAL_RELATION_COLUMNS))
     _give_first(file, Role.RELATION, [*usual, *named, *worded, *coded])
     if file.holds in FLOWS:

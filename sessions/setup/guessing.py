@@ -206,7 +206,14 @@ def _find_persons(draft: Draft, tables: list[Input]) -> None:
         if any(_lists(file, other) for other in ties):
             file.holds = Holds.OWN_PERSONS
         else:
-            file.holds, file.unused_because = Holds.UNUSED, "its keys are in none of the other files"
+            file.holds, file.unused_because = Holds.UNUSED, _why_apart(file, populations[0])
+
+
+def _why_apart(file: Input, tables: Sequence[Input]) -> str:
+    for home in (column for table in tables for column in table.columns(Role.HOUSEHOLD)):
+        if _share_persons(file.key()[-1:], [home]):
+            return f'its rows are households; to use it, add it to join with on = "{home.name}"'
+    return "its keys are in none of the other files"
 
 
 def _is_called_survey(file: Input) -> bool:

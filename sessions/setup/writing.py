@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.errors import InputError, listed
 from engine.reading.answers import NAMED_FROM
+from engine.reading.files import folded
 from engine.reading.ties import USUAL_RELATION_COLUMNS
 from sessions.planning import check_headers
 from sessions.sections import StudyFile
@@ -168,6 +169,15 @@ def _table(page: Page, table: list[Input], *roles: Role) -> None:
     page.set("id", key_of(first))
     joins = [{"file": page.path(file), **form_of(file), "id": key_of(file)} for file in more]
     page.set("join", joins, "these add columns")
+    seen: set[str] = set()
+    for file in table:
+        own = {folded(column.name): column.name for column in file.columns(*ATTRIBUTES, Role.VARIABLE)}
+        if again := [name for same, name in own.items() if same in seen]:
+            remark = 'Give it prefix = "..." in join to use its own too.'
+            page.comment(
+                f"{file.sample.name} has {listed(again)} as well, but the earlier file's count. {remark}"
+            )
+        seen |= own.keys()
     for role in roles:
         page.set(role, next(iter(_names(columns_in(table, role))), None), REMARKS.get(role, ""))
 

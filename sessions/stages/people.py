@@ -1,11 +1,14 @@
 """The tables of persons and of respondents. Each column is stored apart, so that an edit reruns little."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from engine.errors import InputError, choose_from
+from engine.reading.columns import labels_of
+from engine.reading.doubts import SENTINEL
 from engine.reading.files import Form, folded
 from engine.reading.linking import LinkFile
 from engine.reading.persons import Persons, PersonTable, Recipe, Source
@@ -16,6 +19,8 @@ from sessions.stages.reading_report import READING_TABLES, report_reading
 from sessions.steps import Job, Output, Plan, Step, task
 
 KEYS = "keys.parquet"
+
+Settled = Mapping[str, Sequence[str]]
 
 
 def variable_file(column: str) -> str:
@@ -72,14 +77,20 @@ class People:
 
 @task("network", version=2, libraries=["polars"], tables=READING_TABLES)
 def read_survey(
-    job: Job, *, recipe: Recipe, columns: Columns, link_file: LinkFile | None, file_names: Sequence[str]
+    job: Job,
+    *,
+    recipe: Recipe,
+    columns: Columns,
+    link_file: LinkFile | None,
+    settled: Settled,
+    file_names: Sequence[str],
 ) -> None:
     """Store those of the columns that the survey has, under the keys of the register."""
     table = PersonTable(recipe, columns.names)
     variables, codes = (
         [name for name in names if table.has(name)] for names in (columns.variables, columns.codes)
     )
-    survey = table.read(variables, codes, quantities=columns.quantities, empty_keys=True)
+    survey = table.read(variables, codes, quantities=columns.quantities, settled=settled, empty_keys=True)
     if link_file:
         keys, reading = link_file.person_keys(survey.keys, recipe.sources[0].path)
         survey = replace(survey, keys=keys, readings=[*survey.readings, reading])
@@ -94,6 +105,7 @@ def read_persons(
     own: Columns,
     for_outcomes: Columns,
     in_survey: Output | None,
+    settled: Settled,
     file_names: Sequence[str],
 ) -> None:
     """Store the table's own columns, and those that outcomes need and the survey does not have."""
@@ -102,7 +114,9 @@ def read_persons(
         [name for name in for_outcomes.codes if not (in_survey and in_survey.has(codes_file(name)))],
     )
     table = PersonTable(recipe, columns.names)
-    persons = table.read(columns.variables, columns.codes, quantities=for_outcomes.quantities)
+    persons = table.read(
+        columns.variables, columns.codes, quantities=for_outcomes.quantities, settled=settled
+    )
     _store(job, persons, recipe, "in the table of persons", file_names)
 
 
@@ -168,6 +182,19 @@ def columns_of(outcome: sections.Outcome) -> Columns:
     return Columns(outcome.covariates, [outcome.column])
 
 
+def _settled(study: StudyFile) -> Settled:
+    """Return the codes such as -999 that every outcome on a column names, if the column has no other use."""
+    elsewhere = {name for outcome in study.outcomes.values() for name in outcome.covariates}
+    elsewhere |= set(study.persons.attributes if study.persons else ())
+    named: dict[str, set[str]] = {}
+    for outcome in study.outcomes.values():
+        codes = [*outcome.exclude, *(code for members in outcome.recode.values() for code in members)]
+        # Other codes stay out of the step's key, so that a change in them reads no file again.
+        suspect = {code for code in labels_of(codes) if re.match(SENTINEL, code)}
+        named[outcome.column] = named.get(outcome.column, suspect) & suspect
+    return {column: sorted(codes) for column, codes in named.items() if codes and column not in elsewhere}
+
+
 def own_columns(persons: input_sections.Persons) -> Columns:
     return Columns(persons.attributes, [name for name in (persons.household, persons.region) if name])
 
@@ -176,7 +203,12 @@ def plan_persons(plan: Plan, persons: input_sections.Persons, section: str, *, i
     """Add the reading of a table of persons that no outcome draws on."""
     recipe, own = recipe_of(persons, section, is_cbs=is_cbs), own_columns(persons)
     call = read_persons(
-        recipe=recipe, own=own, for_outcomes=Columns(), in_survey=None, file_names=file_names_of(recipe)
+        recipe=recipe,
+        own=own,
+        for_outcomes=Columns(),
+        in_survey=None,
+        settled={},
+        file_names=file_names_of(recipe),
     )
     return plan.add(f"read {section}", call, {})
 
@@ -190,6 +222,7 @@ def plan_people(plan: Plan, study: StudyFile) -> People:
             recipe=recipe,
             columns=wanted + Columns(codes=[study.survey.household] if study.survey.household else []),
             link_file=link_file,
+            settled=_settled(study),
             file_names=[*file_names_of(recipe), *([link_file.path.name] if link_file else [])],
         )
         survey = plan.add("read survey", call, {})
@@ -200,6 +233,7 @@ def plan_people(plan: Plan, study: StudyFile) -> People:
             own=own_columns(study.persons),
             for_outcomes=wanted,
             in_survey=survey.output(*wanted.files) if survey and wanted.names else None,
+            settled=_settled(study),
             file_names=file_names_of(recipe),
         )
         persons = plan.add("read persons", call, {})

@@ -254,3 +254,12 @@ def test_a_pickle_is_refused_unopened(tmp_path):
     (tmp_path / "p.pkl.gz").write_bytes(b"")
     with pytest.raises(InputError, match="is a pickle"):
         open_table(tmp_path / "p.pkl.gz", ["id"])
+
+
+def test_parquet_with_text_in_another_encoding_is_refused(tmp_path):
+    pl.DataFrame({"id": ["Frysl?n"]}).write_parquet(
+        path := tmp_path / "p.parquet", compression="uncompressed"
+    )
+    path.write_bytes(path.read_bytes().replace(b"Frysl?n", "Fryslân".encode("latin-1")))
+    with pytest.raises(InputError, match="not in UTF-8"):
+        open_table(path, ["id"]).read(["id"])

@@ -5,6 +5,7 @@ import io
 import lzma
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ from engine.reading import files
 from engine.reading.files import ROW, Form, Tally, open_table
 from engine.reading.keys import link
 from engine.reading.persons import PersonTable, Recipe, Source
+from engine.reading.resumed import WithTallies
 from engine.reading.ties import TieColumns, TieFiles
 
 CLEAN = "id,place,share\n007,Súdwest-Fryslân,0.25\n7,Ede,\n08,Ås,1.5\n"
@@ -271,6 +273,7 @@ def test_damaged_text_gives_rows_or_a_refusal(tmp_path_factory, at, junk, cut):
     ("cells", "missing", "expected"),
     [
         (["9999,99", "30,5"], [9999.99], [None, 30.5]),
+        (["9 999", "1\xa0234,5"], [9999], [None, 1234.5]),
         (["-9.90", "2"], [-9.9], [None, 2]),
         (["1.234.567", "12.345"], [], [1234567, 12345]),
         (["12.345", "1.5"], [], [12.345, 1.5]),
@@ -325,3 +328,32 @@ def test_registers_join_on_another_column_and_under_a_prefix(tmp_path):
 def test_one_municipality_in_three_spellings_is_one(tmp_path):
     path = written(tmp_path, "id,town\na,363\nb,GM0363\nc,0363\nd,14\ne,0014\nf,WK14\n")
     assert read(path, ["town"], region="town")["town"] == ["GM0363"] * 3 + ["0014", "0014", "WK14"]
+
+
+def test_accents_match_however_they_are_stored_and_near_twins_are_named(tmp_path):
+    path = written(tmp_path, "id,prive\u0301\na,oui\nb,caf\xe9\nc,cafe\u0301\nd,Oui.\n")
+    persons = PersonTable(Recipe("persons", [Source(path, ["id"])])).read(["priv\xe9"])
+    assert persons.variables["priv\xe9"].to_list() == ["oui", "caf\xe9", "caf\xe9", "Oui."]
+    assert ["has 2 categories that differ" in doubt.problem for doubt in persons.doubts] == [True]
+
+
+def test_an_import_resumed_after_the_reading_still_knows_its_rows(tmp_path):
+    class Kept:
+        state = None
+
+        def last(self):
+            return self.state
+
+        def save(self, **state):
+            self.state = {name: np.asarray(value) for name, value in state.items()}
+
+    path, kept = written(tmp_path, "source,target\na,b\n\nb,c\n"), Kept()
+    first = WithTallies(kept, ties := TieFiles([path], TieColumns(), ""))
+    assert sum(len(block.source) for block in ties.records()) == 2
+    first.save(blocks=1)
+    assert WithTallies(kept, TieFiles([path], TieColumns(), "")).tallies == [Tally(read=3, empty=1)]
+
+
+def test_a_relation_code_is_the_same_with_a_decimal_point(tmp_path):
+    path = written(tmp_path, "source,target,type\na,b,401.0\nb,c,401\n")
+    assert [relation for _, _, relation in ties_in(path)] == ["401", "401"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import networkx as nx
 import polars as pl
+import pyreadstat
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -318,3 +319,15 @@ def test_any_column_name_comes_back_letter_for_letter(tmp_path_factory, name):
     assert study_of(draft, folder).persons.attributes == [name]
     choose_outcome(draft, name, name)
     assert study_of(draft, folder).outcomes[name].focus == name
+
+
+def test_labelled_codes_are_no_regions_and_repeated_columns_are_pointed_out(new, town):
+    persons = pl.read_csv(town.with_name("persons.csv"), schema_overrides={"id": pl.String})
+    sexes = persons.select("id", "age", sex=pl.int_range(pl.len()) % 2 + 1)
+    pyreadstat.write_sav(sexes, town.with_name("sex.sav"), variable_value_labels={"sex": {1: "m", 2: "f"}})
+    persons.select("home").unique().with_columns(rent=1).write_csv(town.with_name("rents.csv"))
+    town.with_name("regions.csv").write_text("code,population\n0,9\n1,9\n2,9\n3,9\n")
+    assert new(town.parent)["persons"]["attributes"] == ["side", "age", "sex"]
+    text = town.with_name("new.toml").read_text()
+    assert 'sex.sav has "age" as well' in text
+    assert 'on = "home"' in text

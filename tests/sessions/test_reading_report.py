@@ -189,3 +189,16 @@ def test_codes_and_a_doubtful_sentinel_are_named_before_the_import(cli, check, t
     assert '! persons: column "age" is used as a number, but holds -9 in 1 row' in said
     edit(town, "[outcomes", 'numeric = ["mood"]\n[outcomes')
     assert table(cli, town, "doubts")["column"].to_list() == ["age"]
+
+
+@pytest.mark.parametrize("kind", ['kind = "number"', "focus = 1"])
+def test_an_outcome_may_exclude_its_sentinel(cli, town, kind):
+    edit_table(town.with_name("survey.csv"), vote=pl.Series([0, 1, 0, 1, -999] * 81).head(PERSONS + 1))
+    edit(town, 'focus = "yes"', kind)
+    if "number" in kind:
+        assert "holds -999 in 80 rows" in cli("run", town).err
+    else:
+        assert "used as codes, but holds -999 in 80 rows" in table(cli, town, "doubts")["problem"].item()
+    edit(town, kind, f"{kind}\nexclude = [-999]")
+    assert table(cli, town, "outcomes")["persons"].item() == 320
+    assert "doubts" not in cli("show", town).out
