@@ -10,7 +10,13 @@ import pyarrow.parquet
 from engine.errors import InputError
 from engine.reading.files import Block, BlockSize, TableFile
 
-DAMAGE = (pyarrow.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError)
+DAMAGE = (
+    pyarrow.ArrowException,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+    OSError,
+    ValueError,
+)
 
 
 class ParquetFile(TableFile):
