@@ -13,9 +13,9 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import Vectors
-from engine.embedding.deepwalk import deepwalk
 from engine.embedding.files import SUFFIXES, WORD2VEC_SUFFIXES, column_names, write_vectors
-from engine.embedding.settings import DeepWalk
+from engine.embedding.methods import embed
+from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError, listed
 from engine.network.building import build_network
 from engine.network.store import read_keys
@@ -24,7 +24,8 @@ from engine.reading.keys import rows_of
 from engine.reading.ties import Records, TieColumns, TieFiles
 from sessions import sections
 from sessions.digests import whole
-from sessions.stages.embeddings import grid_of
+from sessions.presets import PRESETS
+from sessions.stages.grid import FromFile, grid_of
 from sessions.study_file import checked
 
 if TYPE_CHECKING:
@@ -36,22 +37,23 @@ Stages = Callable[[str], AbstractContextManager[Progress]]
 
 @dataclass(frozen=True)
 class Request:
-    settings: DeepWalk
+    settings: DeepWalk | Line
     seed: int
     dine: bool
     cores: int
     stages: Stages = lambda _: nullcontext(silent)
 
 
-def settings_of(written: Mapping[str, Any], seed: int) -> DeepWalk:
+def settings_of(written: Mapping[str, Any], seed: int) -> DeepWalk | Line:
     """Check settings as those of a study's [[embeddings]] are checked."""
     checked(sections.StudyFile, {"seed": _plain(seed)}, "The setting ")
     plain = {key: _plain(value) for key, value in written.items()}
     grid = checked(sections.Embeddings, plain, "The setting ")
-    settings, *more = grid_of(grid, DeepWalk())
-    if more or grid.networks or grid.layers:
+    settings, *more = grid_of(grid, PRESETS["standard"])
+    if more or grid.networks or grid.layers or isinstance(settings, FromFile):
         raise InputError(
-            "Lists of settings, networks and layers are for studies.", "give one value for each setting."
+            "Lists of settings, networks, layers and files of vectors are for studies.",
+            "give one value for each setting of the method.",
         )
     return settings
 
@@ -60,8 +62,8 @@ def _plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def embed_to_file(paths: Sequence[Path], columns: TieColumns, out: Path, request: Request) -> int:
-    """Write the vectors, and return how many there are."""
+def embed_to_file(paths: Sequence[Path], columns: TieColumns, out: Path, request: Request) -> tuple[int, int]:
+    """Write the vectors, and return how many there are and their width."""
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"The format of {out} is not known.", f"end its name in one of {listed(SUFFIXES)}.")
     if out.is_dir() or not out.parent.is_dir():
@@ -80,7 +82,7 @@ def embed_to_file(paths: Sequence[Path], columns: TieColumns, out: Path, request
         keys, vectors = _embed(files.records, folder, request, check)
     with whole(out) as partial:
         write_vectors(partial, keys, vectors)
-    return int(np.count_nonzero(~np.isnan(vectors[:, 0])))
+    return int(np.count_nonzero(~np.isnan(vectors[:, 0]))), vectors.shape[1]
 
 
 def embed_to_frame(ties: Any, source: str, target: str, scratch: Path, request: Request) -> "pd.DataFrame":
@@ -127,7 +129,7 @@ def _embed(
             network = build_network(records(progress), folder, jobs=cores).network
         check(keys := read_keys(folder))
         with request.stages("embed") as progress:
-            vectors = deepwalk(
+            vectors = embed(
                 network.indptr, network.indices, request.settings, seed=seed, jobs=cores, progress=progress
             )
         if request.dine:

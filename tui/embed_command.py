@@ -1,14 +1,22 @@
 """The command that embeds one network. It imports what it needs, so that --help stays quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from engine.embedding.settings import DeepWalk
+from engine.embedding.settings import DeepWalk, Line
 from tui.options import Jobs
 
-DEFAULT = DeepWalk()
+DEFAULTS = {"deepwalk": vars(DeepWalk()), "line": vars(Line())}
+
+
+def _setting(name: str, metavar: str, meaning: str) -> Any:
+    """Return an option whose help names the methods that have it, each with its default."""
+    defaults = [
+        f"{method}: {own[name] or 'by the network'}" for method, own in DEFAULTS.items() if name in own
+    ]
+    return Option(metavar=metavar, help=f"{meaning}  [{'; '.join(defaults)}]")
 
 
 def embed(
@@ -29,28 +37,27 @@ def embed(
     target: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="The other end.  [default: target]")
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="How to embed.")] = "deepwalk",
-    dimension: Annotated[int, Option(metavar="N", help="The width of a vector.")] = DEFAULT.dimension,
+    method: Annotated[str, Option(metavar="NAME", help="deepwalk or line.")] = "deepwalk",
+    dimension: Annotated[
+        int | None, _setting("dimension", "N", "The width of a vector; in LINE, of each order.")
+    ] = None,
+    order: Annotated[str | None, _setting("order", "NAME", "first, second or both.")] = None,
     num_walks: Annotated[
-        int, Option(metavar="N", help="Walks from each person in each epoch.")
-    ] = DEFAULT.num_walks,
-    walk_length: Annotated[int, Option(metavar="N", help="Persons in a walk.")] = DEFAULT.walk_length,
-    window_size: Annotated[
-        int, Option(metavar="N", help="The farthest pair in a walk.")
-    ] = DEFAULT.window_size,
-    epochs: Annotated[int, Option(metavar="N", help="Rounds of fresh walks.")] = DEFAULT.epochs,
-    negatives: Annotated[
-        int, Option(metavar="N", help="Negative samples for each pair.")
-    ] = DEFAULT.negatives,
-    learning_rate: Annotated[
-        float, Option(metavar="X", help="The rate at the start.")
-    ] = DEFAULT.learning_rate,
+        int | None, _setting("num_walks", "N", "Walks from each person in each epoch.")
+    ] = None,
+    walk_length: Annotated[int | None, _setting("walk_length", "N", "Persons in a walk.")] = None,
+    window_size: Annotated[int | None, _setting("window_size", "N", "The farthest pair in a walk.")] = None,
+    epochs: Annotated[
+        int | None, _setting("epochs", "N", "Rounds of fresh walks, or passes over the ties.")
+    ] = None,
+    negatives: Annotated[int | None, _setting("negatives", "N", "Negative samples for each pair.")] = None,
+    learning_rate: Annotated[float | None, _setting("learning_rate", "X", "The rate at the start.")] = None,
     downsample: Annotated[
-        float, Option(metavar="X", help="Threshold for skipping hubs; 0 is off.")
-    ] = DEFAULT.downsample,
+        float | None, _setting("downsample", "X", "Threshold for skipping hubs; 0 is off.")
+    ] = None,
     backend: Annotated[
-        str, Option(metavar="NAME", help="numba, or gensim (slow, and never twice the same).")
-    ] = DEFAULT.backend,
+        str | None, _setting("backend", "NAME", "numba, or gensim (slow, and never twice the same).")
+    ] = None,
     dine: Annotated[bool, Option("--dine", help="Transform the vectors with DINE.")] = False,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same vectors.")] = 1,
     jobs: Jobs = None,
@@ -64,7 +71,10 @@ def embed(
     from sessions.one_embedding import Request, embed_to_file, settings_of
     from tui.progress import showing
 
-    settings = settings_of({name: given[name] for name in ("method", *vars(DEFAULT))}, seed)
+    names = {"method"}.union(*DEFAULTS.values())
+    settings = settings_of(
+        {name: value for name, value in given.items() if name in names and value is not None}, seed
+    )
     columns = TieColumns(source or ["source"], target or ["target"])
-    persons = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
-    print(f"Wrote {persons:,} vectors of {dimension} dimensions to {out}.")
+    persons, width = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
+    print(f"Wrote {persons:,} vectors of {width} dimensions to {out}.")

@@ -1,18 +1,21 @@
-"""Arcs drawn evenly from a network, with nothing stored for each arc.
+"""A network's arcs in shuffled order, pass after pass, with nothing stored for each arc.
 
-Draw i is the arc at the fraction (start + i / golden ratio) mod 1 of all arcs. Any stretch of such draws
-is spread almost evenly, like a shuffled epoch and unlike independent draws, which miss a third of the arcs.
+Independent draws would miss a third of the arcs in each pass, and need half as many samples again.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Offsets, PersonIds
 from engine.compiled import kernel
-from engine.embedding.sampling import GOLDEN
+from engine.embedding.sampling import random_below, random_bits
 from engine.embedding.walks import read_only
 from engine.lanes import prefetch
+
+_FLOCK = 128
+"""Arcs that are looked up together, so that their cache misses overlap."""
 
 
 class Arcs(NamedTuple):
@@ -31,29 +34,52 @@ class Arcs(NamedTuple):
 
 
 @kernel(forceinline=True)
-def _arc(count: int, stream: int, number: int) -> np.int64:
-    fraction = np.int64((np.uint64(stream) + np.uint64(number) * GOLDEN) >> np.uint64(12)) * 2.0**-52
-    return np.int64(fraction * count)
+def _turn(place: np.int64, by: np.int64, side: int) -> np.int64:
+    return place + by - side * (place + by >= side)
 
 
-@kernel(_nrt=False)
-def draw_arcs(arcs: Arcs, stream: int, first: int, sources: PersonIds, targets: PersonIds) -> None:
-    """Fill in both ends of the draws numbered from `first` on. Each sweep prefetches for the next."""
+@kernel(forceinline=True)
+def _shuffled(place: int, count: int, side: int, key: int) -> int:
+    """Return where a permutation of `count` places takes one of them.
+
+    The places fill a square, whose columns, rows and again columns are each turned at random (a Feistel
+    network). A place that lands past the end goes round again.
+    """
+    row, column = np.int64(np.uint64(place) // np.uint64(side)), np.int64(np.uint64(place) % np.uint64(side))
+    while True:
+        row = _turn(row, random_below(key, column, side), side)
+        column = _turn(column, random_below(key, side + row, side), side)
+        row = _turn(row, random_below(key, 2 * side + column, side), side)
+        if row * side + column < count:
+            return row * side + column
+
+
+@kernel(_nrt=True)  # it allocates, and would inherit False from its caller
+def draw_arcs(arcs: Arcs, stream: int, first: int, ends: PersonIds) -> None:
+    """Write source and target of the draws numbered from `first` on into the rows of `ends`."""
     indptr, indices, signposts, shift = arcs
-    for at in range(len(sources)):
-        arc = _arc(len(indices), stream, first + at)
-        prefetch(indices, arc)
-        prefetch(signposts, arc >> shift)
-    for at in range(len(sources)):
-        arc = _arc(len(indices), stream, first + at)
-        targets[at] = indices[np.uint64(arc)]
-        prefetch(indptr, signposts[np.uint64(arc >> shift)] + 1)
-    for at in range(len(sources)):
-        arc = _arc(len(indices), stream, first + at)
-        low = np.int64(signposts[np.uint64(arc >> shift)])
-        more = signposts[np.uint64((arc >> shift) + 1)] - low
-        while more > 1:
-            half = more >> 1
-            low += half * (indptr[np.uint64(low + half)] <= arc)
-            more -= half
-        sources[at] = low + (indptr[np.uint64(low + 1)] <= arc)
+    count, drawn = len(indices), np.empty(_FLOCK, np.uint64)
+    side, (number, place) = int(math.sqrt(count)) + 1, divmod(first, count)
+    key = np.int64(random_bits(stream, number))
+    for leader in range(0, len(ends), _FLOCK):
+        flock = ends[leader : leader + _FLOCK]
+        for at in range(len(flock)):
+            drawn[at] = arc = _shuffled(place, count, side, key)
+            prefetch(indices, arc)
+            prefetch(signposts, arc >> shift)
+            place += 1
+            if place == count:
+                number, place = number + 1, 0
+                key = np.int64(random_bits(stream, number))
+        for at in range(len(flock)):
+            flock[at, 1] = indices[drawn[at]]
+            prefetch(indptr, signposts[drawn[at] >> np.uint64(shift)] + 1)
+        for at in range(len(flock)):
+            arc, post = np.int64(drawn[at]), drawn[at] >> np.uint64(shift)
+            low = np.int64(signposts[post])
+            more = signposts[post + np.uint64(1)] - low
+            while more > 1:
+                half = more >> 1
+                low += half * (indptr[np.uint64(low + half)] <= arc)
+                more -= half
+            flock[at, 0] = low + (indptr[np.uint64(low + 1)] <= arc)

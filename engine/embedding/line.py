@@ -8,17 +8,16 @@ from engine.arrays import Offsets, PersonIds, Vectors
 from engine.checkpoints import Checkpoints, forgetful
 from engine.embedding.arcs import Arcs, draw_arcs
 from engine.embedding.descent import FEWEST_REPORTS, LOSS_PAIRS, mean_loss, rate_at, restore, row_blocks
-from engine.embedding.line_gradient import TIES
+from engine.embedding.line_gradient import ROWS
 from engine.embedding.line_training import LineTrainer
-from engine.embedding.sampling import Streams, draw_negatives
+from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import Line
 from engine.lanes import padded
 from engine.progress import Progress, silent
 
-_BLOCK_ARCS = 2 * TIES
-_LONGEST_RUN = 2**30
+_LONGEST_RUN = 2**29
 """Values changed between two progress reports: about half a second's work."""
-_SHORTEST_RUN = 2**23
+_SHORTEST_RUN = 2**22
 """Below this, measuring the loss would take a good part of the time."""
 
 
@@ -45,56 +44,56 @@ def line(
     isolated = np.diff(indptr) == 0
     if isolated.all():
         return np.full((len(isolated), settings.width), np.nan, np.float32)
-    settings = settings.for_network(len(isolated) - np.count_nonzero(isolated), len(indices))
+    settings = settings.for_network(int(np.count_nonzero(~isolated)), len(indices))
     assert settings.epochs is not None
     assert settings.learning_rate is not None
-    blocks = -(-settings.epochs * len(indices) // _BLOCK_ARCS)
-    samples, streams, saved = blocks * _BLOCK_ARCS, Streams.from_seed(seed), checkpoints.last()
+    blocks = -(-settings.epochs * len(indices) // ROWS)
+    samples, streams, saved = blocks * ROWS, Streams.from_seed(seed), checkpoints.last()
     done = int(saved["done"]) if saved else 0
 
-    preparing = partial(progress, done * _BLOCK_ARCS, samples)
+    preparing = partial(progress, done * ROWS, samples)
     preparing()
-    trainer = LineTrainer(Arcs.over(indptr, indices), settings, streams, jobs, preparing)
+    arcs = Arcs.over(indptr, indices)
+    sample = _loss_sample(arcs, settings, streams)
+    trainer = LineTrainer(arcs, settings, streams, jobs, preparing)
     if saved:
         restore({"table": trainer.table}, saved, preparing)
     del saved
-    sample, run = _loss_sample(trainer, settings, streams.loss), _blocks_per_run(trainer, blocks)
+    run = _blocks_per_run(trainer, blocks)
     for first in range(done, blocks, run):
         done = min(first + run, blocks)
         rates = (rate_at(at / blocks, settings.learning_rate) for at in (first, done))
         trainer.train(first, done - first, *rates)
         if checkpoints.due():
             checkpoints.save(done=done, table=trainer.table)
-        progress(done * _BLOCK_ARCS, samples, loss=_loss(trainer, sample))
+        progress(done * ROWS, samples, loss=_loss(trainer, sample))
 
     vectors = np.empty((len(isolated), settings.width), np.float32)
     for rows in row_blocks(vectors, partial(progress, samples, samples)):
         vectors[rows] = np.hstack(
-            [trainer.table[rows, x : x + settings.dimension] for x, _ in trainer.block.orders]
+            [trainer.table[rows, x : x + settings.dimension] for x, _ in trainer.layout.orders]
         )
     vectors[isolated] = np.nan
     return vectors
 
 
 def _blocks_per_run(trainer: LineTrainer, blocks: int) -> int:
-    values = trainer.block.rows * trainer.block.width
-    longest = _LONGEST_RUN // (trainer.block.negatives * values // 4)
-    return padded(
-        max(1, min(max(blocks // FEWEST_REPORTS, _SHORTEST_RUN // values), longest)), trainer.batch_blocks
-    )
+    per_block = ROWS * trainer.layout.width
+    values = min(max(blocks * per_block // FEWEST_REPORTS, _SHORTEST_RUN), _LONGEST_RUN)
+    return padded(1 + values // per_block, trainer.batch_blocks)
 
 
-def _loss_sample(trainer: LineTrainer, settings: Line, stream: int) -> PersonIds:
+def _loss_sample(arcs: Arcs, settings: Line, streams: Streams) -> PersonIds:
     """Return rows of the two ends of an arc, and negatives."""
-    sample = np.empty((2 + settings.negatives, LOSS_PAIRS), np.int32)
-    draw_arcs(trainer.source.arcs, stream, 0, sample[0], sample[1])
-    draw_negatives(trainer.source.noise, stream, 0, sample[2:].ravel())
-    return sample.T.copy()
+    ends, negatives = (np.empty((LOSS_PAIRS, columns), np.int32) for columns in (2, settings.negatives))
+    draw_arcs(arcs, streams.loss, 0, ends)
+    draw_negatives(noise_table(np.diff(arcs.indptr)), streams.negatives, 0, negatives.ravel())
+    return np.hstack([ends, negatives])
 
 
 def _loss(trainer: LineTrainer, sample: PersonIds) -> float:
-    rows, dimension = trainer.table.take(sample, axis=0), trainer.block.dimension
+    rows, dimension = trainer.table.take(sample, axis=0), trainer.layout.dimension
     return sum(
         mean_loss(rows[:, 0, x : x + dimension], rows[:, 1:, y : y + dimension])
-        for x, y in trainer.block.orders
+        for x, y in trainer.layout.orders
     )

@@ -1,12 +1,13 @@
 """LINE's gradient for a block of 16 ties, as a few small matrix products.
 
 A person's row holds a, b and c, as far as the chosen orders need them. An order scores a centre part x
-against a context part y: (a, a) in the first order and (b, c) in the second. A tie stands for both of its
-arcs, so a block has two sides, and each side's 16 persons are centres whose contexts are the other side's.
-They share a few negatives, each with the weight w = negatives / (negatives drawn), which keeps the expected
-gradient LINE's. An arc (u, v) with g = 1 - s(x_u . y_v) and g_n = -w s(x_u . y_n) changes
+against a context part y: (a, a) in the first order, (b, c) in the second. The ties (u_i, v_i) come in
+shuffled order, so the v_j of the other 15 ties can be u_i's negatives. They come in proportion to degree
+and not to degree ** 0.75, which a weight w for each person makes up for. With S_ij = x[u_i] . y[v_j],
 
-    x_u by g y_v + sum_n g_n y_n,      y_v by g x_u,      y_n by g_n x_u
+    G_ii = 1 - s(S_ii),      G_ij = -w[v_j] s(S_ij),      X changes by G Y and Y by G' X
+
+and the expected gradient is LINE's. The same is done for the arcs (v_i, u_i).
 """
 
 from typing import NamedTuple
@@ -20,10 +21,9 @@ from engine.embedding.tiles import TILE, Tile, add_term, gather, inlined, zero_t
 from engine.embedding.updates import Changes
 from engine.lanes import (
     LANES,
-    Lanes,
     aligned_zeros,
     broadcast,
-    fma,
+    keep_between,
     load,
     padded,
     prefetch,
@@ -34,27 +34,30 @@ from engine.lanes import (
 )
 
 TIES = LANES
+ROWS = 2 * TIES
+"""A block's rows are u_0, v_0, u_1, v_1 and so on; each is the source of one arc."""
+PACE, WEIGHT = 0, 1
+"""The columns of the persons' factors: what multiplies their learning rate, and w."""
+
+FIRST_ORDER_PACE = 1 / 3
+"""Its rate beside the second order's: a is changed as centre and as context, and by larger negatives."""
+
 _PARTS = {"first": [(0, 0)], "second": [(0, 1)], "both": [(0, 0), (1, 2)]}
 
 
-class Block(NamedTuple):
-    """The shape of a block. Its rows are one side's persons and negatives, then the other side's."""
+class Layout(NamedTuple):
+    """Where the parts of a person's row are. Each is padded to whole vectors."""
 
     dimension: int
     orders: NDArray[np.int64]
     """For each order, the columns at which x and y start."""
     width: int
-    negatives: int
-    """Drawn for each side."""
-    weight: np.float32
-    rows: int
 
     @classmethod
-    def of(cls, settings: Line) -> "Block":
-        part, drawn = padded(settings.dimension), padded(max(1, settings.negatives - 1), TILE)
+    def of(cls, settings: Line) -> "Layout":
+        part = padded(settings.dimension)
         orders = np.array(_PARTS[settings.order], np.int64) * part
-        weight = np.float32(settings.negatives / drawn)
-        return cls(settings.dimension, orders, int(orders.max()) + part, drawn, weight, 2 * (TIES + drawn))
+        return cls(settings.dimension, orders, int(orders.max()) + part)
 
 
 class Bench(NamedTuple):
@@ -62,38 +65,40 @@ class Bench(NamedTuple):
 
     rows: Vectors
     columns: Vectors
-    """The rows of each side's persons, transposed."""
+    """Y'."""
     slopes: Vectors
-    """g for each side, then g_n for the side in hand."""
+    """G."""
     rates: Vectors
-    """The learning rate of each row."""
+    weights: Vectors
+    """Those of all u, then of all v."""
 
     @classmethod
-    def allocate(cls, block: Block, threads: int) -> "Bench":
+    def allocate(cls, layout: Layout, threads: int) -> "Bench":
         return cls(
-            rows=aligned_zeros(threads, block.rows, block.width),
-            columns=aligned_zeros(threads, 2 * block.width, TIES),
-            slopes=aligned_zeros(threads, 2 + block.negatives, TIES),
-            rates=aligned_zeros(threads, padded(block.rows)),
+            rows=aligned_zeros(threads, ROWS, layout.width),
+            columns=aligned_zeros(threads, padded(layout.dimension), TIES),
+            slopes=aligned_zeros(threads, TIES, TIES),
+            rates=aligned_zeros(threads, ROWS),
+            weights=aligned_zeros(threads, ROWS),
         )
 
 
 @inlined
 def _product(
-    left: Vectors, at: int, per_row: int, per_term: int, right: Vectors, start: int, terms: int
+    left: Vectors, at: int, per_row: int, per_term: int, right: Vectors, start: int, stride: int, terms: int
 ) -> Tile:
-    """Return in row r the sum over k of left[at + r per_row + k per_term] * right[start + k rows]."""
+    """Return in row r the sum over k of left[at + r per_row + k per_term] * right[start + k stride]."""
     tile = zero_tile()
     for k in range(terms):
-        tile = add_term(tile, left, at + k * per_term, per_row, load(right, start + k * right.shape[1]))
+        tile = add_term(tile, left, at + k * per_term, per_row, load(right, start + k * stride))
     return tile
 
 
 @inlined
 def block_changes(
     table: Vectors,
-    paces: Vectors,
-    block: Block,
+    factors: Vectors,
+    layout: Layout,
     number: int,
     rate: np.float32,
     bench: Bench,
@@ -102,74 +107,50 @@ def block_changes(
 ) -> None:
     """Fill in the amounts for block `number` of a batch, whose rows are filled in already.
 
-    A person's learning rate is `rate` times their pace. The rows of the next block are prefetched a few at
-    a time, between the products.
+    The rows of the next block are prefetched a few at a time, between the products.
     """
-    rows, columns, slopes = bench.rows[thread], bench.columns[thread], bench.slopes[thread]
-    rates, persons, amounts = bench.rates[thread], changes.rows, changes.amounts
-    width, per_side, first = block.width, TIES + block.negatives, number * block.rows
-    following = first + block.rows if first + block.rows < len(persons) else first
+    rows, columns, g = bench.rows[thread], bench.columns[thread], bench.slopes[thread]
+    rates, weights, persons = bench.rates[thread], bench.weights[thread], changes.rows
+    width, stride, first = layout.width, 2 * layout.width, number * ROWS
+    following = first + ROWS if first + ROWS < len(persons) else first
 
-    gather(table, persons, first, 0, block.rows, rows)
-    for row in range(block.rows):
-        rates[row] = rate * paces[np.uint32(persons[np.uint64(first + row)])]
-        prefetch(paces, persons[np.uint64(following + row)])
-    for side in range(2):
-        for lane in range(0, width, LANES):
-            transpose(
-                rows, side * per_side * width + lane, width, columns, (side * width + lane) * TIES, TIES
-            )
+    gather(table, persons, first, 0, ROWS, rows)
+    for row in range(ROWS):
+        person = np.uint32(persons[np.uint64(first + row)])
+        rates[row], weights[row % 2 * TIES + row // 2] = rate * factors[person, PACE], factors[person, WEIGHT]
+        prefetch(factors, 2 * np.int64(persons[np.uint64(following + row)]))
 
-    for order in range(len(block.orders)):
-        x, y = block.orders[order, 0], block.orders[order, 1]
-        one = other = splat(0)
-        for k in range(block.dimension):
-            one = fma(load(columns, (x + k) * TIES), load(columns, (width + y + k) * TIES), one)
-            other = fma(load(columns, (width + x + k) * TIES), load(columns, (y + k) * TIES), other)
-        store(slopes, 0, splat(1) - sigmoid(one))
-        store(slopes, TIES, splat(1) - sigmoid(other))
-
-        for side in range(2):
-            own, across, noise = side * per_side, (1 - side) * per_side, side * per_side + TIES
-            for n in range(0, block.negatives, TILE):
-                start = (side * width + x) * TIES
-                scores = _product(rows, (noise + n) * width + y, width, 1, columns, start, block.dimension)
+    for order in range(len(layout.orders)):
+        x, y = layout.orders[order, 0], layout.orders[order, 1]
+        # In the first order the arcs back have the scores S', so one pass with G + G' does both directions.
+        both_ways = x == y
+        pace = splat(FIRST_ORDER_PACE if both_ways else 1.0)
+        for end in range(1 if both_ways else 2):
+            other = 1 - end
+            centres, contexts = end * width + x, other * width + y
+            for lane in range(0, layout.dimension, LANES):
+                transpose(rows, contexts + lane, stride, columns, lane * TIES, TIES)
+            for i in range(0, TIES, TILE):
+                scores = _product(rows, centres + i * stride, stride, 1, columns, 0, TIES, layout.dimension)
                 for row in range(TILE):
-                    store(slopes, (2 + n + row) * TIES, sigmoid(scores[row]) * splat(-block.weight))
+                    tie, weight, tied = i + row, load(weights, other * TIES), splat(1 + both_ways)
+                    if both_ways:
+                        weight += broadcast(weights, end * TIES + tie)
+                    weight += keep_between(tied - weight, tie, tie + 1)
+                    slope = keep_between(tied, tie, tie + 1) - weight * sigmoid(scores[row])
+                    store(g, tie * TIES, slope * pace)
 
-            for lane in range(0, block.dimension, LANES):
+            for lane in range(0, layout.dimension, LANES):
                 for i in range(0, TIES, TILE):
-                    pushes = _product(
-                        slopes, 2 * TIES + i, 1, TIES, rows, noise * width + y + lane, block.negatives
-                    )
+                    to_x = _product(g, i * TIES, TIES, 1, rows, contexts + lane, stride, TIES)
+                    to_y = _product(g, i, 1, TIES, rows, centres + lane, stride, TIES)
                     for row in range(TILE):
-                        tie, partner = i + row, (across + i + row) * width + lane
-                        as_centre = fma(
-                            broadcast(slopes, side * TIES + tie), load(rows, partner + y), pushes[row]
+                        u, v = 2 * (i + row) + end, 2 * (i + row) + other
+                        store(
+                            changes.amounts, (first + u) * width + x + lane, to_x[row] * broadcast(rates, u)
                         )
-                        as_context = broadcast(slopes, (1 - side) * TIES + tie) * load(rows, partner + x)
-                        at, own_rate = (first + own + tie) * width + lane, broadcast(rates, own + tie)
-                        _store_pair(amounts, at, x, y, as_centre * own_rate, as_context * own_rate)
-                        _prefetch_pair(table, persons[np.uint64(following + own + tie)] * width + lane, x, y)
-                for n in range(0, block.negatives, TILE):
-                    pushes = _product(slopes, (2 + n) * TIES, TIES, 1, rows, own * width + x + lane, TIES)
-                    for row in range(TILE):
-                        negative = noise + n + row
-                        at = (first + negative) * width + lane
-                        _store_pair(amounts, at, x, y, splat(0), pushes[row] * broadcast(rates, negative))
-                        _prefetch_pair(table, persons[np.uint64(following + negative)] * width + lane, x, y)
-
-
-@inlined
-def _store_pair(amounts: Vectors, at: int, x: int, y: int, to_centre: Lanes, to_context: Lanes) -> None:
-    if x == y:
-        store(amounts, at + x, to_centre + to_context)
-    else:
-        store(amounts, at + x, to_centre)
-        store(amounts, at + y, to_context)
-
-
-@inlined
-def _prefetch_pair(table: Vectors, at: int, x: int, y: int) -> None:
-    prefetch(table, at + x)
-    prefetch(table, at + y)
+                        store(
+                            changes.amounts, (first + v) * width + y + lane, to_y[row] * broadcast(rates, v)
+                        )
+                        prefetch(table, persons[np.uint64(following + u)] * width + x + lane)
+                        prefetch(table, persons[np.uint64(following + v)] * width + y + lane)

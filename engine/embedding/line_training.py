@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,35 +9,18 @@ from engine.arrays import Ints, PersonIds, Vectors
 from engine.compiled import kernel
 from engine.embedding.arcs import Arcs, draw_arcs
 from engine.embedding.descent import row_blocks
-from engine.embedding.line_gradient import TIES, Bench, Block, block_changes
+from engine.embedding.line_gradient import PACE, ROWS, TIES, WEIGHT, Bench, Layout, block_changes
 from engine.embedding.relay import Crew, finish_task, take_task
-from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table
+from engine.embedding.sampling import NOISE_POWER, Streams
 from engine.embedding.settings import Line
 from engine.embedding.updates import BATCH_BYTES, Changes, add_changes
 from engine.lanes import aligned_zeros
 
-_START_SD = 0.05
+_START_RANGE = 0.05
 _PERSONS_PER_ROW = 1.5
 """A batch reads stale rows, so it has fewer rows than the network has persons."""
-_POWER, _HUB, _FASTEST = 0.5, 8, 2.0
-_BLOCKS_DRAWN_TOGETHER = 16
-
-
-class _Source(NamedTuple):
-    """What a batch is drawn from."""
-
-    arcs: Arcs
-    noise: NoiseTable
-    paces: Vectors
-    streams: Streams
-
-
-class _Drawn(NamedTuple):
-    """Room for the draws of one batch."""
-
-    sources: PersonIds
-    targets: PersonIds
-    negatives: PersonIds
+_VISITS_TO_A_HUB = 4
+"""All of a batch's changes to a row come from one stale value, so a row with more visits is slowed."""
 
 
 class LineTrainer:
@@ -53,67 +35,50 @@ class LineTrainer:
         report: Callable[[], None] = lambda: None,
     ) -> None:
         degree = np.diff(arcs.indptr)
-        self.block = block = Block.of(settings)
+        self.layout = layout = Layout.of(settings)
         # Never depends on the number of threads, or the result would too.
-        rows = min(int(np.count_nonzero(degree) / _PERSONS_PER_ROW), BATCH_BYTES // (4 * block.width))
-        self.batch_blocks = blocks = max(1, rows // block.rows)
+        rows = min(int(np.count_nonzero(degree) / _PERSONS_PER_ROW), BATCH_BYTES // (4 * layout.width))
+        self.batch_blocks = blocks = max(1, rows // ROWS)
         threads = min(jobs, blocks)
         self._crew = Crew(threads)
-        self.source = _Source(arcs, noise_table(degree), _paces(degree, 2 * TIES * blocks), streams)
-        self._bench = Bench.allocate(block, threads)
-        self._drawn = _Drawn(
-            *(np.zeros(blocks * each, np.int32) for each in (TIES, TIES, 2 * block.negatives))
-        )
-        self._changes = Changes.allocate(blocks * block.rows, block.width, threads)
-        self.table = aligned_zeros(len(degree), block.width)
+        self._arcs, self._stream = arcs, streams.order
+        self.factors = _factors(degree, settings.negatives, blocks * ROWS)
+        self._bench = Bench.allocate(layout, threads)
+        self._changes = Changes.allocate(blocks * ROWS, layout.width, threads)
+        self.table = aligned_zeros(len(degree), layout.width)
         random = np.random.default_rng(streams.start)
         for part in row_blocks(self.table, report):
-            for column in np.unique(block.orders):  # the padding starts at 0, and so stays there
-                values = self.table[part, column : column + block.dimension]
-                values[:] = _START_SD * random.standard_normal(values.shape, np.float32)
+            for column in np.unique(layout.orders):  # the padding starts at 0, and so stays there
+                values = self.table[part, column : column + layout.dimension]
+                values[:] = (random.random(values.shape, np.float32) - 0.5) * _START_RANGE
 
     def train(self, first: int, blocks: int, rate: float, last_rate: float) -> None:
         """Train on the blocks numbered from `first`, a multiple of `batch_blocks`, at a falling rate."""
-        parts = self.table, self.source, self.block, self._drawn, self._bench, self._changes
-        self._crew.run(partial(_train, *parts, first, blocks, rate, (last_rate - rate) / blocks), blocks)
+        source = self._arcs, self._stream, self.factors
+        room = self._changes.rows.reshape(-1, 2), self._bench, self._changes
+        run = first, blocks, rate, (last_rate - rate) / blocks
+        self._crew.run(partial(_train, self.table, *source, self.layout, *room, *run), blocks)
 
 
-def _paces(degree: Ints, batch_arcs: int) -> Vectors:
-    visits = np.maximum(degree, 1) * (batch_arcs / degree.sum())
-    typical = degree.sum() / np.count_nonzero(degree)
-    return np.minimum(
-        np.minimum((typical / np.maximum(degree, 1)) ** _POWER, _FASTEST), _HUB / visits
-    ).astype(np.float32)
-
-
-@kernel(_nrt=False, forceinline=True)
-def _lay_out(
-    source: _Source, block: Block, drawn: _Drawn, rows: PersonIds, first: int, low: int, high: int
-) -> None:
-    """Draw the rows of the blocks from `low` to `high` of a batch that starts with block `first`."""
-    ties, per_block = slice(low * TIES, high * TIES), 2 * block.negatives
-    draw_arcs(
-        source.arcs, source.streams.order, (first + low) * TIES, drawn.sources[ties], drawn.targets[ties]
-    )
-    negatives = drawn.negatives[low * per_block : high * per_block]
-    draw_negatives(source.noise, source.streams.negatives, (first + low) * per_block, negatives)
-    for number in range(low, high):
-        for side, persons in enumerate((drawn.sources, drawn.targets)):
-            at = (2 * number + side) * (TIES + block.negatives)
-            for tie in range(TIES):
-                rows[np.uint64(at + tie)] = persons[np.uint64(number * TIES + tie)]
-            for n in range(block.negatives):
-                rows[np.uint64(at + TIES + n)] = drawn.negatives[
-                    np.uint64((2 * number + side) * block.negatives + n)
-                ]
+def _factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:
+    """w is the chance to be drawn as a negative over the chance to be in a tie, for `negatives` in all."""
+    tied = degree > 0
+    share = degree[tied] / degree.sum()
+    noise = share**NOISE_POWER
+    factors = np.zeros((len(degree), 2), np.float32)
+    factors[tied, WEIGHT] = noise / share * (negatives / (TIES - 1) / noise.sum())
+    factors[tied, PACE] = np.minimum(_VISITS_TO_A_HUB / (share * batch_rows), 1)
+    return factors
 
 
 @kernel(_nrt=False)
 def _train(
     table: Vectors,
-    source: _Source,
-    block: Block,
-    drawn: _Drawn,
+    arcs: Arcs,
+    stream: int,
+    factors: Vectors,
+    layout: Layout,
+    ties: PersonIds,
     bench: Bench,
     changes: Changes,
     first: int,
@@ -123,8 +88,11 @@ def _train(
     counters: Ints,
     thread: int,
 ) -> int:
-    """Take tasks until none is left. A batch has two phases, each of one task for each shard."""
-    shards, batch_blocks = len(bench.rows), len(changes.rows) // block.rows
+    """Take tasks until none is left. A batch has two phases, each of one task for each shard.
+
+    `ties` is `changes.rows`, seen as pairs.
+    """
+    shards, batch_blocks = len(bench.rows), len(ties) // TIES
     tasks = 2 * shards * -(-count // batch_blocks)
     while True:
         task = take_task(counters, tasks, shards)
@@ -135,10 +103,10 @@ def _train(
         blocks = min(batch_blocks, count - done)
         if phase % 2 == 0:  # draw the shard's blocks and write down their changes; the table is only read
             low, high = blocks * shard // shards, blocks * (shard + 1) // shards
-            _lay_out(source, block, drawn, changes.rows, first + done, low, high)
+            draw_arcs(arcs, stream, (first + done + low) * TIES, ties[low * TIES : high * TIES])
             now = np.float32(rate + slope * done)
             for number in range(low, high):
-                block_changes(table, source.paces, block, number, now, bench, thread, changes)
+                block_changes(table, factors, layout, number, now, bench, thread, changes)
         else:
-            add_changes(table, changes, blocks * block.rows, shard, thread)
+            add_changes(table, changes, blocks * ROWS, shard, thread)
         finish_task(counters)

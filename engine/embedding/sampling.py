@@ -9,10 +9,7 @@ from engine.arrays import Floats, Ints, PersonIds
 from engine.compiled import kernel
 from engine.lanes import prefetch
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-"""2**64 over the golden ratio."""
-
-_NOISE_POWER = 0.75
+NOISE_POWER = 0.75
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 
@@ -39,7 +36,7 @@ class Streams(NamedTuple):
 @kernel(forceinline=True)
 def random_bits(stream: int, number: int) -> np.uint64:
     """Return draw `number` of a stream: 64 bits from the SplitMix64 generator."""
-    bits = np.uint64(stream) + np.uint64(number) * GOLDEN
+    bits = np.uint64(stream) + np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -53,7 +50,7 @@ def random_below(stream: int, number: int, limit: int) -> np.int64:
 
 def noise_table(frequency: Ints) -> NoiseTable:
     """Prepare to draw persons in proportion to frequency ** 0.75."""
-    weight: Floats = np.power(frequency, _NOISE_POWER)
+    weight: Floats = np.power(frequency, NOISE_POWER)
     weight *= len(weight) / weight.sum()
     table = np.empty((len(weight), 2), np.uint32)
     _pair_off(weight, table)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-_FEWEST_EPOCHS, _SAMPLES_PER_PERSON, _FEWEST_SAMPLES = 5, 1_000, 100_000
+_FEWEST_EPOCHS, _SAMPLES_PER_PERSON = 5, 2_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,12 @@ class Line:
         return self.dimension * (2 if self.order == "both" else 1)
 
     def for_network(self, persons: int, arcs: int) -> "Line":
-        """Return the settings with those left open filled in, for a network of `persons` who have a tie."""
-        samples = max(_SAMPLES_PER_PERSON * persons, _FEWEST_SAMPLES)
-        epochs = self.epochs or max(_FEWEST_EPOCHS, math.ceil(samples / max(arcs, 1)))
-        return replace(self, epochs=epochs, learning_rate=self.learning_rate or 0.1)
+        """Return the settings with those left open filled in, for a network of `persons` who have a tie.
+
+        What a person's vector has learnt depends on their samples, not on the epochs. The best rate falls
+        with the root of their number, and with that of the negatives, whose pushes are most of the noise.
+        """
+        degree = max(arcs, 1) / max(persons, 1)
+        epochs = self.epochs or max(_FEWEST_EPOCHS, math.ceil(_SAMPLES_PER_PERSON / degree))
+        rate = min(0.6, 7 / math.sqrt(epochs * degree)) * math.sqrt(min(1, 5 / self.negatives))
+        return replace(self, epochs=epochs, learning_rate=self.learning_rate or float(f"{rate:.2g}"))

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from engine.arrays import PersonIds, Vectors
 from engine.compiled import kernel
-from engine.embedding.sampling import GOLDEN
 from engine.lanes import LANES, aligned_zeros, fma, load, prefetch, splat, store, total
 
 NOBODY = -1
@@ -53,7 +52,7 @@ class Changes(NamedTuple):
 @kernel(forceinline=True)
 def _scramble(person: np.int32 | np.uint64) -> np.uint64:
     """Return 32 well-mixed bits (Fibonacci hashing)."""
-    return (np.uint64(person) * GOLDEN) >> _HALF
+    return (np.uint64(person) * np.uint64(0x9E3779B97F4A7C15)) >> _HALF
 
 
 @kernel(forceinline=True)

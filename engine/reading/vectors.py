@@ -1,6 +1,8 @@
 """Embeddings made elsewhere: a table of a key and a column for each dimension, or a word2vec file."""
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,11 @@ from engine.reading.files import ROW, TableFile, open_table
 from engine.reading.keys import KEY, MANY_KEYS, WRITTEN_GAPS, keys_of, link, refuse_empty, refuse_repeated
 from engine.reading.word2vec import KEY_COLUMN, open_word2vec
 
-PICKLES = (".kv", ".model", ".pkl", ".pickle", ".pt", ".pth")
+_GENSIM_PICKLES = (".kv", ".model")
 _PANDAS_INDEX = "__index_level_0__"
 _UNNAMED = ("", "Unnamed: 0", _PANDAS_INDEX)
 """What R and pandas call the row numbers that they add."""
-_FRACTION = r"^[-+]?\d*([.,]\d+|\d[eE][-+]?\d+)"
+_NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,_eE\d]*")
 _SHARE_FOR_KEYS = 0.3
 _NAME_THE_KEY = "name all the columns of the key as id, and leave only the dimensions beside them."
 
@@ -60,12 +62,14 @@ def read_vectors(
 
 
 def _open(path: Path, id_columns: Sequence[str] | None) -> TableFile:
-    if path.suffix.lower() in PICKLES:
+    if path.suffix.lower() in _GENSIM_PICKLES:
         raise InputError(
-            f"{path} is a pickle, and opening a pickle runs whatever code it holds.",
+            f"{path} is a pickle, which could run code when it is opened.",
             "save the vectors as Parquet or CSV, or with gensim's save_word2vec_format.",
         )
-    table = open_word2vec(path) if path.is_file() else None
+    table = None
+    with suppress(OSError):  # open_table says what is wrong
+        table = open_word2vec(path)
     if table and id_columns and list(id_columns) != [KEY_COLUMN]:
         raise InputError(f"{path} is a word2vec file, whose columns have no names.", "remove id.")
     return table or open_table(path, id_columns or [KEY_COLUMN])
@@ -73,14 +77,12 @@ def _open(path: Path, id_columns: Sequence[str] | None) -> TableFile:
 
 def _dimensions(table: TableFile, id_columns: Sequence[str]) -> list[str]:
     # Without a header the first line is a person's row, so no name is quoted before this passes.
-    names = pl.Series([name for name in table.columns if name not in _UNNAMED], dtype=pl.String)
-    if (
-        len(table.columns) <= len(id_columns)
-        or names.str.contains(_FRACTION).any()
-        or names.is_duplicated().any()
-    ):
+    names = [name for name in table.columns if name not in _UNNAMED]
+    numbers = set(filter(_NUMBER.fullmatch, names))
+    count_up = any(numbers == {str(first + at) for at in range(len(numbers))} for first in (0, 1))
+    if len(table.columns) <= len(id_columns) or not count_up:
         raise InputError(
-            f"{table.path} has no header that names the key and each dimension once.",
+            f"{table.path} has no header that names the key and each dimension.",
             "make its first line read like id,d0,d1.",
         )
     in_key = {table.columns[table.require(name, "id")] for name in id_columns}

@@ -8,23 +8,24 @@ import numpy as np
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.files import BLOCK_BYTES, ROW, Block, BlockSize, TableFile
+from engine.reading.files import ROW, Block, BlockSize, TableFile
 from engine.reading.text import UNPACKERS, line_blocks
 
 KEY_COLUMN = "id"
 
 _HEADER = re.compile(rb"(\d+) (\d{1,5}) *\r?\n")
 _HEADER_BYTES = 256
+_TEXT_SUFFIXES = (".txt", ".vec", ".emb")
 
 
 def open_word2vec(path: Path) -> "Word2VecFile | None":
     """Return None for a file that does not open with word2vec's line."""
-    binary = path.suffix.lower() == ".bin"
-    with path.open("rb") as file:
-        opening = file.read(_HEADER_BYTES)
-    if not binary and path.suffix.lower() in UNPACKERS:
+    if path.suffix.lower() in UNPACKERS and Path(path.stem).suffix.lower() in _TEXT_SUFFIXES:
         opening = next(line_blocks(path, _HEADER_BYTES), (b"", 1.0))[0]
-    header = _HEADER.match(opening)
+    else:
+        with path.open("rb") as file:
+            opening = file.read(_HEADER_BYTES)
+    header, binary = _HEADER.match(opening), path.suffix.lower() == ".bin"
     return Word2VecFile(path, int(header[1]), int(header[2]), binary) if header else None
 
 
@@ -37,7 +38,7 @@ class Word2VecFile(TableFile):
 
     def _blocks(self, wanted: Mapping[str, int], size: BlockSize) -> Iterator[Block]:
         rows = 0
-        for frame, share in self._binary_blocks() if self._binary else self._text_blocks():
+        for frame, share in (self._binary_blocks if self._binary else self._text_blocks)(size.bytes):
             rows += frame.height
             yield (
                 frame.select(*(pl.col(self.columns[at]).alias(name) for name, at in wanted.items()), ROW),
@@ -49,9 +50,9 @@ class Word2VecFile(TableFile):
                 "write or copy it again; word2vec's binary files must end in .bin, and no others.",
             )
 
-    def _text_blocks(self) -> Iterator[Block]:
+    def _text_blocks(self, block_bytes: int) -> Iterator[Block]:
         row = 1
-        for text, share in line_blocks(self.path, BLOCK_BYTES):
+        for text, share in line_blocks(self.path, block_bytes):
             lines = pl.DataFrame({"line": text.decode().removesuffix("\n").split("\n")}).with_row_index(
                 ROW, row
             )
@@ -66,11 +67,11 @@ class Word2VecFile(TableFile):
             named = (pl.col("cells").list.get(at).alias(name) for at, name in enumerate(self.columns))
             yield cells.select(*named, ROW), share
 
-    def _binary_blocks(self) -> Iterator[Block]:
+    def _binary_blocks(self, block_bytes: int) -> Iterator[Block]:
         row, rest, size, total = 2, b"", 4 * self._width, self.path.stat().st_size
         with self.path.open("rb") as file:
             file.readline()
-            while chunk := file.read(BLOCK_BYTES):
+            while chunk := file.read(block_bytes):
                 text, at = rest + chunk, 0
                 keys, values = [], []
                 while 0 <= (space := text.find(b" ", at)) < len(text) - size:

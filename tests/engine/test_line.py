@@ -6,11 +6,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from planted import cliques, communities, nearest_is_own, network
+from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from engine.embedding.arcs import Arcs, draw_arcs
 from engine.embedding.line import line
+from engine.embedding.line_gradient import FIRST_ORDER_PACE, PACE
 from engine.embedding.line_training import LineTrainer
 from engine.embedding.sampling import Streams
 from engine.embedding.settings import Line
@@ -19,30 +21,39 @@ ORDERS = ["first", "second", "both"]
 
 
 def drawn(arcs, count, first=0):
-    ends = np.empty((2, count), np.int32)
-    draw_arcs(arcs, 12345, first, *ends)
-    return ends
+    ends = np.empty((count, 2), np.int32)
+    draw_arcs(arcs, 12345, first, ends)
+    return ends.T
 
 
 @given(
     st.lists(st.sampled_from([0, 0, 0, 1, 2, 7, 300]), min_size=1, max_size=60).filter(any),
-    st.integers(0, 2**45),
+    st.integers(0, 10**6),
 )
-def test_every_arc_is_drawn_about_equally_often_with_its_own_source(degree, first):
+def test_each_pass_holds_every_arc_once_with_its_own_source_however_it_is_cut(degree, passes):
     count = sum(degree)
-    # Each arc's target is its own number.
-    sources, numbers = drawn(Arcs.over(np.cumsum([0, *degree]), np.arange(count)), 20 * count, first)
+    arcs = Arcs.over(np.cumsum([0, *degree]), np.arange(count))  # each arc's target is its own number
+    sources, numbers = drawn(arcs, 3 * count, passes * count)
     np.testing.assert_array_equal(sources, np.repeat(np.arange(len(degree)), degree)[numbers])
-    assert (
-        np.abs(np.bincount(numbers, minlength=count) - 20).max() <= 3
-    )  # independent draws have an sd of 4.5
+    np.testing.assert_array_equal(np.sort(numbers.reshape(3, -1)), [range(count)] * 3)
+    np.testing.assert_array_equal(
+        drawn(arcs, count, passes * count + count // 2)[1], numbers[count // 2 :][:count]
+    )
+
+
+@pytest.mark.parametrize("apart", [1, 2, 15])
+def test_arcs_that_follow_each_other_are_independent(apart):
+    """They are each other's negatives."""
+    sources, _ = drawn(Arcs.over(np.arange(51) * 200, np.zeros(10_000)), 200_000)
+    pairs = np.bincount(50 * sources[apart:] + sources[:-apart], minlength=2500)
+    assert stats.chisquare(pairs).pvalue > 0.001
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows would write all 24 GB of the file")
 def test_arcs_beyond_four_billion_are_drawn(tmp_path):
     indices = np.memmap(tmp_path / "indices", np.int32, "w+", shape=3 * 2**31)
-    sources, _ = drawn(Arcs.over(np.arange(4) * 2**31, indices), 30)
-    np.testing.assert_allclose(np.bincount(sources), 10, atol=1)
+    sources, _ = drawn(Arcs.over(np.arange(4) * 2**31, indices), 60, first=2**40)
+    np.testing.assert_allclose(np.bincount(sources), 20, atol=12)
 
 
 @given(dimension=st.integers(2, 50), order=st.sampled_from(ORDERS), negatives=st.integers(1, 20))
@@ -62,24 +73,27 @@ def test_a_batch_changes_the_table_as_its_numpy_twin_does(dimension, order, nega
 
     parts, changes = np.split(before, ORDERS.index(order) + 1, axis=1), np.zeros_like(before)
     to_parts = np.split(changes, len(parts), axis=1)
-    for sides in trainer._changes.rows.reshape(size, 2, -1)[:blocks]:
-        for own, other in (sides, sides[::-1]):
-            for u, v in zip(own[:16], other[:16], strict=True):
+    degree = np.diff(indptr)
+    weight = negatives / 15 * (degree**0.75 / (degree**0.75).sum()) / (degree / degree.sum())
+    for ties in trainer._changes.rows.reshape(size, 16, 2)[:blocks]:
+        for arcs in (ties, ties[:, ::-1]):
+            for at, (u, v) in enumerate(arcs):
                 assert v in indices[indptr[u] : indptr[u + 1]]
-                noise = own[16:]
+                noise = np.delete(arcs[:, 1], at)
                 for x, y in {"first": [(0, 0)], "second": [(0, 1)], "both": [(0, 0), (1, 2)]}[order]:
-                    pull = 1 - expit(parts[x][u] @ parts[y][v])
-                    pushes = -negatives / len(noise) * expit(parts[y][noise] @ parts[x][u])
+                    pace = FIRST_ORDER_PACE if x == y else 1
+                    pull = pace * (1 - expit(parts[x][u] @ parts[y][v]))
+                    pushes = -pace * weight[noise] * expit(parts[y][noise] @ parts[x][u])
                     to_parts[x][u] += pull * parts[y][v] + pushes @ parts[y][noise]
                     to_parts[y][v] += pull * parts[x][u]
                     np.add.at(to_parts[y], noise, np.outer(pushes, parts[x][u]))
-    expected = rate * trainer.source.paces[:, None] * changes
+    expected = rate * trainer.factors[:, [PACE]] * changes
     np.testing.assert_allclose(table[:, in_use] - before, expected, atol=3e-7 + 5e-4 * np.abs(expected).max())
     assert not table[:, ~in_use].any()
 
 
 def test_first_order_ends_at_the_minimum_of_the_exact_loss():
-    """Shared negatives, and a learning rate for each person, must not move the optimum."""
+    """Weighted negatives, and a lower rate for hubs, must not move the optimum."""
     indptr, indices = communities(120, 3)[0]
     degree = np.diff(indptr)
     ties = np.zeros((120, 120))
@@ -145,7 +159,7 @@ def test_the_first_order_joins_the_tied_and_the_second_those_with_the_same_conta
         assert (np.diag(alike, 10)[::20].mean() > 0.9) == tied_are_close
 
 
-@pytest.mark.parametrize(("learning_rate", "longest"), [(None, 10), (1, 20)])
+@pytest.mark.parametrize(("learning_rate", "longest"), [(None, 10), (0.5, 20)])
 def test_households_without_other_ties_do_not_blow_up(learning_rate, longest):
     ties, group = cliques([2, 3, 4, 5] * 150)
     vectors = line(*network(ties, len(group)), Line(learning_rate=learning_rate), seed=0, jobs=1)
@@ -171,9 +185,10 @@ def test_networks_of_one_tie_and_of_none():
         np.testing.assert_array_equal(vectors, np.full((persons, 4), np.nan, np.float32), strict=True)
 
 
-def test_a_country_gets_the_published_epochs_and_a_sparse_network_more():
-    assert Line().for_network(17_000_000, 3_400_000_000).epochs == 5
-    assert Line().for_network(17_000_000, 170_000_000).epochs == 100
+def test_a_sparse_network_gets_more_epochs_and_none_fewer_than_published():
+    assert Line().for_network(17_000_000, 3_400_000_000).epochs == 10
+    assert Line().for_network(1000, 900_000).epochs == 5
+    assert Line().for_network(17_000_000, 170_000_000).epochs == 200
     written = Line(epochs=2, learning_rate=0.3)
     assert written.for_network(10, 20) == written
     assert replace(written, learning_rate=None).for_network(10, 20).epochs == 2

@@ -44,8 +44,7 @@ def test_each_person_gets_what_was_written_for_them_in_any_order(tmp_path_factor
 
 @pytest.mark.parametrize("suffix", [".csv", ".bin", ".txt"])
 def test_a_file_is_read_in_blocks_with_progress(tmp_path, monkeypatch, suffix):
-    for module in ("files", "word2vec"):
-        monkeypatch.setattr(f"engine.reading.{module}.BLOCK_BYTES", 1000)
+    monkeypatch.setattr("engine.reading.files.BLOCK_BYTES", 1000)
     write_vectors(path := tmp_path / f"v{suffix}", MANY, VECTORS)
     shares = []
     vectors = read(path, MANY.reverse(), progress=lambda done, total: shares.append(done / total))
@@ -99,6 +98,7 @@ def test_parquet_with_an_index_a_list_or_a_key_of_two_columns(tmp_path):
         ("v.txt", "3 2\nsecret1 1 2\nsecret2 1 2\n", "2 whole rows, but its first line says 3"),
         ("v.txt", "2 2\nsecret1 1 2\nsecret 2 1 2\n", "row 3: not a key and 2 values"),
         ("v.bin", "2 2\nsecret1 12345678secret2 1234", "1 whole rows, but its first line says 2"),
+        ("v.csv", "secret1,1,1,0\nsecret2,1,0,1\n", "no header"),
         ("v.kv", "anything", "pickle"),
     ],
 )

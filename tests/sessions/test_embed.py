@@ -112,3 +112,33 @@ def test_the_command_gives_the_vectors_of_a_study(finished, cli):
     )
     stored = next(finished.parent.rglob("table-dine.parquet")).with_name("vectors.npy")
     np.testing.assert_array_equal(pl.read_parquet(out).drop("id").to_numpy(), np.load(stored))
+
+
+def test_line_from_the_command_from_python_and_in_a_study_is_the_same(ties, cli):
+    ended = cli("embed", ties, "-o", "v.csv", "--method", "line", "--dimension", 4)
+    assert "14 vectors of 8 dimensions" in ended.out
+    vectors = pd.read_csv("v.csv", index_col="id").astype(np.float32)
+    np.testing.assert_array_equal(tiescope.embed(ties, method="line", dimension=4).dropna(), vectors)
+    assert tiescope.embed(ties, method="line", order="second").shape == (15, 16)
+
+    study = ties.with_name("study.toml")
+    for block in ('method = "line"\ndimension = 4', 'file = "v.csv"'):
+        study.write_text(f'[networks.n]\nties = "ties.csv"\n[[embeddings]]\n{block}\n')
+        assert cli("run", study, "--until", "embed").status == 0
+    trained, read = (np.load(file) for file in ties.parent.rglob("vectors.npy"))
+    np.testing.assert_array_equal(trained, read)
+    np.testing.assert_array_equal(trained[:14], vectors)
+
+
+@pytest.mark.parametrize(
+    ("options", "refusal"),
+    [
+        (["--method", "line", "--num-walks", 100], 'num_walks is a setting of "deepwalk"'),
+        (["--order", "first"], 'order is a setting of "line"'),
+        (["--method", "line", "--order", "third"], '"third" is not allowed'),
+    ],
+)
+def test_an_option_of_another_method_is_refused(ties, cli, options, refusal):
+    ended = cli("embed", ties, "-o", "v.csv", *options)
+    assert ended.status == 2
+    assert refusal in ended.err
