@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from sessions.persons_file import PersonsFile
     from sessions.provenance import Origin
     from sessions.steps import Plan
     from sessions.tables import Tables
@@ -131,6 +133,32 @@ class Study:
         from sessions.region_graph import region_graph
 
         return region_graph(results, network, weighting, layer, top)
+
+    def persons(
+        self,
+        out: str | PathLike[str],
+        *,
+        outcome: str | None = None,
+        embedding: str | None = None,
+        network: str | None = None,
+        columns: Sequence[str] = (),
+        overwrite: bool = False,
+        jobs: int | None = None,
+    ) -> "PersonsFile":
+        """Write each person's vectors and measures. The file is personal data, and must stay inside."""
+        cores = claim_cores(jobs)
+        from sessions.persons_file import write_persons
+
+        return write_persons(
+            self,
+            Path(out),
+            outcome=outcome,
+            embedding=embedding,
+            network=network,
+            columns=columns,
+            overwrite=overwrite,
+            jobs=cores,
+        )
 
     def findings(self) -> list[str]:
         """Return what the current results say, in plain sentences."""

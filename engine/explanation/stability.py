@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Offsets, PersonIds, Vectors
+from engine.network.store import spans
 
 NULL_DRAWS, NULL_QUANTILE = 10_000, 0.95
 BLOCK_VALUES = 1 << 22
@@ -24,6 +25,24 @@ class Repeat:
         if self.dimension is None or self.direction is None:
             return np.zeros(len(values))
         return values[:, self.dimension] * self.direction
+
+
+def overall_utility(indptr: Offsets, indices: PersonIds, strength: Vectors) -> tuple[Floats, int]:
+    """Return each dimension's mean utility over the ties whose persons both have a vector, and their number.
+
+    A tie's utility is in the strength of both its persons.
+    """
+    known, sums, arcs = ~np.isnan(strength[:, 0]), np.zeros(strength.shape[1]), 0
+    has_gaps = not known.all()
+    for first, last in spans(indptr, BLOCK_VALUES, BLOCK_VALUES // strength.shape[1]):
+        sums += np.nansum(strength[first:last], axis=0, dtype=np.float64)
+        if has_gaps:
+            ends = known[indices[indptr[first] : indptr[last]]]
+            arcs += int(
+                np.count_nonzero(ends & np.repeat(known[first:last], np.diff(indptr[first : last + 1])))
+            )
+    arcs = arcs if has_gaps else len(indices)
+    return sums / max(arcs, 1), arcs // 2
 
 
 def stability(repeats: Sequence[Repeat], seed: int) -> pl.DataFrame:

@@ -52,6 +52,7 @@ def pair_utility(
     gamma is block by regions by dimensions, and NaN for a pair without ties.
     """
     h, width = np.asarray(h), h.shape[1]
+    homes = np.where(np.isnan(h[:, 0]), np.int32(-1), homes)  # a file's embedding may lack some persons
     step = max(1, BLOCK_CELLS // (regions * width))
     for low in range(0, regions, step):
         block = slice(low, min(regions, low + step))

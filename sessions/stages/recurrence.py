@@ -10,6 +10,7 @@ from sessions.reruns import SECOND_BEST
 from sessions.sections import StudyFile
 from sessions.stages.embeddings import plan_again
 from sessions.stages.explanation import Explained, explain_call
+from sessions.stages.networks import ADJACENCY
 from sessions.stages.prediction import EXTRACT, Predictions, plan_extract
 from sessions.stages.utility import SELECTED, STRENGTH, Utility, plan_utility
 from sessions.steps import Job, Output, Plan, Step, table_file, task
@@ -71,11 +72,10 @@ def judge_stability(job: Job, *, repeats: Sequence[Again], ties: Output) -> None
 
     from engine.explanation.stability import Repeat, best_match, stability
 
-    all_ties = int(np.load(ties.path("indptr.npy"), mmap_mode="r")[-1]) // 2
     choices, tables = [again.patterns.choice() for again in repeats], []
     for number, family in enumerate(zip(*(again.patterns.families() for again in repeats), strict=True)):
         contrasts = [
-            _level_contrasts(rows) if number else _relation_contrasts(rows, again.strength, all_ties)
+            _level_contrasts(rows) if number else _relation_contrasts(rows, again.strength, ties)
             for rows, again in zip(family, repeats, strict=True)
         ]
         found = stability(
@@ -99,11 +99,13 @@ def judge_stability(job: Job, *, repeats: Sequence[Again], ties: Output) -> None
     )
 
 
-def _relation_contrasts(rows: pl.DataFrame, strength: Output, all_ties: int) -> "Floats":
-    """Each tie's utility is in the strength of both its persons, which gives the mean over all ties."""
+def _relation_contrasts(rows: pl.DataFrame, strength: Output, ties: Output) -> "Floats":
     import numpy as np
 
-    overall = np.load(strength.path(STRENGTH), mmap_mode="r").sum(axis=0, dtype=np.float64) / (2 * all_ties)
+    from engine.explanation.stability import overall_utility
+
+    paths = (*map(ties.path, ADJACENCY), strength.path(STRENGTH))
+    overall, all_ties = overall_utility(*(np.load(path, mmap_mode="r") for path in paths))
     return _by_dimension(
         rows, pl.col("mean") - pl.Series(overall).gather(rows["dimension"]), pl.lit(all_ties)
     )
@@ -173,7 +175,7 @@ def plan_stability(
         shap = plan.add(f"explain {name}: seed {seed}", call)
         utility = plan_utility(plan, embedding, first.attributes, f"{name}, seed {seed}", None)
         repeats.append(Again(seed, Patterns.of(shap, utility), utility.passed.output(STRENGTH), extract))
-    call = judge_stability(repeats=repeats, ties=first.embedding.ties.output("indptr.npy"))
+    call = judge_stability(repeats=repeats, ties=first.embedding.ties.output(*ADJACENCY))
     plan.add(f"stability of {name}", call, {"outcome": name})
 
 

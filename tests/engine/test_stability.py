@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.explanation.stability import Repeat, best_match, stability
+from engine.explanation.stability import Repeat, best_match, overall_utility, stability
 
 
 def repeats(random, planted=0.0):
@@ -41,3 +41,11 @@ def test_the_best_match_may_be_reversed():
     dimension = other[:, 1] - 2 * other[:, 3]
     assert best_match(dimension, other) == (3, pytest.approx(np.corrcoef(dimension, other[:, 3])[0, 1]))
     assert best_match(np.ones(200), other) == (None, None)
+
+
+@pytest.mark.parametrize(("third", "expected"), [(3, ([1.5, -1.5], 2)), (np.nan, ([1.5, -1.5], 1))])
+def test_the_overall_mean_leaves_out_ties_without_a_vector(third, expected):
+    """The path 0 - 1 - 2, and person 3 alone."""
+    strength = np.outer([1, 2, third, 0], [1, -1]).astype(np.float32)
+    means, ties = overall_utility(np.array([0, 1, 3, 4, 4]), np.array([1, 0, 2, 1]), strength)
+    assert (means.tolist(), ties) == expected

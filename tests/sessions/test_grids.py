@@ -87,6 +87,33 @@ def test_line_and_a_file_beside_deepwalk(finished, cli):
     assert shown["sd"].to_list() == sorted(tables["leaderboard"]["sd"], reverse=True)
 
 
+def test_persons_whom_a_file_lacks_are_left_out_of_every_mean(town):
+    numbers = np.arange(0, 400)[np.arange(400) % 7 > 0]
+    vectors = np.random.default_rng(0).normal(size=(len(numbers), 3)) + 4 * (numbers < 200)[:, None]
+    pl.DataFrame(vectors).insert_column(0, pl.Series("id", map(key, numbers))).write_csv(
+        town.with_name("mine.csv")
+    )
+    pl.DataFrame({"id": range(4), "x": [0, 9e3, 2e4, 5e4], "y": 0}).write_csv(town.with_name("regions.csv"))
+    edit(
+        town,
+        GRID,
+        '[[embeddings]]\nfile = "mine.csv"\n[explain]\nrepeats = 2\n[regions]\nfile = "regions.csv"\n',
+    )
+    (study := tiescope.open(town)).run("regions", progress=False)
+    tables = study.results()
+    for name, column in (
+        ("utility", "mean"),
+        ("strength", "mean"),
+        ("stability", "mean"),
+        ("region_strength", "q"),
+    ):
+        assert np.isfinite(tables[name][column].to_numpy()).all(), name
+    ties = pl.read_csv(town.with_name("ties.csv")).filter(
+        (pl.col(end) - 731_000) % 7 > 0 for end in ("source", "target")
+    )
+    assert tables["utility"].filter(dimension=0)["ties"].sum() == ties.height
+
+
 def test_a_large_grid_finds_nothing_in_noise(town, long):
     edit_table(
         town.with_name("survey.csv"), vote=pl.Series(np.random.default_rng(1).choice(["yes", "no"], 401))
