@@ -34,6 +34,7 @@ DEMOGRAPHIC = (
     r"age|leeftijd|born|birthyear|gender|sex|female|male|(gba)?geslacht|education|edu|opleiding|income|inkomen"
     r"|religion|caste|ethnicity|race|abroad|migrant|herkomst|marital|married"
 )
+ORDERED = r"education|edu|opleiding|level|niveau|rank|grade"
 OUTCOME = r"outcome|label|vote|voted|turnout"
 SURVEY_FILE = r"survey|respondents?|questionnaire|panel|answers|liss|enquete"
 REGIONS_FILE = r"regions?|municipalit(y|ies)|gemeenten?|villages|districts|areas|counties"

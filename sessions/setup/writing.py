@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.errors import InputError, listed
 from engine.reading.answers import NAMED_FROM
+from engine.reading.columns import natural_order, without
 from engine.reading.files import folded
 from engine.reading.ties import USUAL_RELATION_COLUMNS
 from sessions.planning import check_headers
@@ -192,8 +193,16 @@ def declared_missing(table: list[Input], question: Question | None = None) -> di
 def _declarations(page: Page, table: list[Input], question: Question | None = None) -> None:
     missing = {name: list(map(code_of, codes)) for name, codes in declared_missing(table, question).items()}
     page.set("missing", missing, 'these seem to mean "no answer"; remove any that is a real value')
+    coded = columns_in(table, Role.CODES)
+    labelled = [column for column in columns_in(table, Role.ATTRIBUTE) if column.cells.is_labelled]
+    levels = {
+        column.name: list(map(code_of, natural_order(without(column.labels, column.missing))))
+        for column in (*coded, *labelled)
+        if column.classes and names.says(column.name, names.ORDERED)
+    }
+    page.set("levels", levels, "these look like codes in an order, from low to high")
     remark = "these numbers look like codes; remove any that is a quantity"
-    page.set("categorical", _names(columns_in(table, Role.CODES)), remark)
+    page.set("categorical", [name for name in _names(coded) if name not in levels], remark)
 
 
 def _persons(page: Page, section: list[str], table: list[Input], question: Question | None) -> None:

@@ -166,9 +166,8 @@ def test_ties_without_a_header(new, town):
 def test_the_sample_country_gets_the_roles_of_its_own_study(new):
     study = new(SAMPLE, "--outcome", "vote", "--focus", "populist")
     own = tomllib.loads((SAMPLE / "study.toml").read_text())
-    for setting in ("household", "region", "missing"):
+    for setting in ("household", "region", "missing", "levels", "categorical"):
         assert study["persons"][setting] == own["persons"][setting]
-    assert study["persons"]["categorical"] == ["education", "parents_abroad"]
     online = study["networks"].pop("online")
     assert (Path(online["persons"]["file"]).name, online["persons"]["region"]) == (
         "online_users.csv",

@@ -255,3 +255,22 @@ async def test_keys_answer_while_a_file_is_being_read(folder, monkeypatch):
         await user.see("Reading the first rows")
         assert "step 1 of 5" in await user.press("b")
         release.set()
+
+
+@driven
+async def test_the_files_of_cbs_are_recognised(tmp_path, cli):
+    cli("sample", tmp_path, "--persons", 1000, "--layout", "cbs")
+    (tmp_path / "study.toml").unlink()
+    async with wizard_in(tmp_path) as user:
+        for name in ("Bevolking", "Inkomen"):
+            await user.press("home")
+            while name not in user.wizard.focused.get_option_at_index(user.wizard.focused.at).prompt.plain:
+                await user.press("down")
+            await user.press("space")
+        preview_text = await user.press(*TO_PREVIEW)
+        assert "SPSS · 8 columns · 1,000 rows" in preview_text
+        assert "woman" in preview_text
+        await user.press("enter", "enter", "enter", "enter")
+        assert user.study["networks"]["register"] == {"layout": "cbs", "ties": "Bevolking", "year": 2022}
+        assert user.study["survey"]["link"]["file"] == "link.sav"
+        assert user.study["outcomes"]["vote"]["focus"] == "non_populist"

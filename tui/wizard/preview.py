@@ -10,6 +10,7 @@ from textual.widgets import Static
 
 from engine.errors import InputError
 from engine.reading.columns import with_labels
+from engine.reading.keys import as_labels
 from sessions.setup.draft import Draft
 from sessions.setup.guessing import guess
 from sessions.setup.samples import Sample, sample_of
@@ -114,7 +115,7 @@ class PreviewStep(Step):
         room = self.width + 3
         for column in list(sample.columns.values())[self._first_column :]:
             values = column.cells.values.head(SHOWN_ROWS)
-            values = with_labels(values, column.cells.labels)
+            values = with_labels(as_labels(values), column.cells.labels)
             cells = [column.name, *values.cast(str).fill_null("")]
             width = widest(cells, WIDEST_CELL)
             if (room := room - width - 2) < 0:
