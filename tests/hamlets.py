@@ -78,21 +78,17 @@ def write_hamlets(folder, seed, *, outcome=True):
     persons |= {"children": rng.poisson(1.2, count), "income": income}
     pl.DataFrame(persons, nan_to_null=True).write_csv(folder / "persons.csv", quote_style="never")
 
-    pairs, ties = np.array(list(combinations(range(count), 2))), []
-    apart = np.abs(homes[pairs[:, 0]] - homes[pairs[:, 1]])
-    sizes = {
-        "work": 1500,
-        "choir": 500,
-        "chess": rng.integers(2, 60),
-        "301": rng.integers(3, 150),
-        "306": 200,
-    }
-    for relation, size in (sizes | {RARE_TIE: 1}).items():
-        chance = 1 / (1 + apart) ** 2
-        for a, b in pairs[rng.choice(len(pairs), size, replace=False, p=chance / chance.sum())]:
-            ties += [(a, b, relation), *([(b, a, "304")] if relation == "301" else [])]
-    ties += [(7, other, "darts") for other in rng.choice(np.arange(8, count), 30, replace=False)]
-    rows = [(key(a), key(b), relation) for a, b, relation in ties if max(a, b) < count - 2]
+    # No two persons have two relations, but for the mirrored ones: so every total is an exact sum.
+    pairs = np.array(list(combinations(range(1, count - int(rng.integers(0, 15))), 2)))
+    chance = 1 / (1 + np.abs(homes[pairs[:, 0]] - homes[pairs[:, 1]])) ** 2
+    sizes = {"work": 2000, "choir": 700, "chess": rng.integers(2, 60), "301": rng.integers(3, 150)}
+    sizes |= {"306": 300, "neighbour": 100, "friend": 400, RARE_TIE: rng.integers(0, 2)}
+    relations = rng.permutation(np.repeat(list(sizes), list(sizes.values())))
+    drawn = pairs[rng.choice(len(pairs), len(relations), replace=False, p=chance / chance.sum())]
+    ties = [(a, b, relation) for (a, b), relation in zip(drawn, relations, strict=True)]
+    ties += [(b, a, "304") for a, b, relation in ties if relation == "301"]
+    ties += [(0, other, "darts") for other in rng.choice(np.arange(1, 200), 30, replace=False)]
+    rows = [(key(a), key(b), str(relation)) for a, b, relation in ties]
     pl.DataFrame(rows, ["source", "target", "relation"], orient="row").write_csv(folder / "ties.csv")
 
     places = {"id": [f"R{region}" for region in range(regions)], "rain": rng.random(regions)}

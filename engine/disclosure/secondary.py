@@ -32,15 +32,20 @@ def hide_more(
     sums = sums.with_columns(size=cells["persons"].gather(sums["part"])).filter(pl.col("size") > 0)
     sums = sums.sort("size", "part")
     parts, wholes = sums["part"].to_numpy(), sums["whole"].to_numpy()
-    for done in count():
+
+    def state_of(hidden: Flags) -> pl.DataFrame:
         secret, shown = hidden & ~known & (persons > 0), ~hidden & ~known
-        state = sums.with_columns(
+        return sums.with_columns(
             secret=secret[parts], shown=shown[parts], whole_secret=secret[wholes], whole_shown=shown[wholes]
         )
+
+    if known.any():  # what follows from the known cells alone is known too
+        known = known.copy()
+        known[_unknowns(state_of(~known)).filter("solved")["cell"].to_numpy()] = True
+    for done in count():
+        state = state_of(hidden)
         more = _next_to_hide(state, _uncovered(state, cells, sides, rules), 1 + done // PATIENCE)
-        if not len(more):
-            more = _next_to_hide(state, _with_solvable(state), 1)
-        if not len(more):
+        if not (len(more) or len(more := _against_solving(state))):
             break
         hidden[more] = True
     return hidden
@@ -92,19 +97,29 @@ def _uncovered(state: pl.DataFrame, cells: pl.DataFrame, sides: pl.DataFrame, ru
     return sums.filter(fails | (number == 1) | ((number == 0) & pl.col("whole_secret")))["sum"]
 
 
-def _with_solvable(state: pl.DataFrame) -> pl.Series:
-    terms = pl.concat(
-        [
-            state.filter("secret").select("sum", cell="part", sign=pl.lit(1.0)),
-            state.filter("whole_secret")
-            .select("sum", cell="whole", sign=pl.lit(-1.0))
-            .unique(maintain_order=True),
-        ]
-    )
+def _unknowns(state: pl.DataFrame) -> pl.DataFrame:
+    """Return each sum's hidden cells, and whether they can be `solved` from all sums together."""
+    parts = state.filter("secret").select("sum", cell="part", sign=pl.lit(1.0))
+    wholes = state.filter("whole_secret").select("sum", cell="whole", sign=pl.lit(-1.0))
+    terms = pl.concat([parts, wholes.unique(maintain_order=True)])
     if terms.is_empty():
-        return terms["sum"]
+        return terms.with_columns(solved=False)
     rows, columns = (terms[name].rank("dense").cast(pl.Int64).to_numpy() - 1 for name in ("sum", "cell"))
-    return terms["sum"].filter(solvable(csr_array((terms["sign"].to_numpy(), (rows, columns))))[columns])
+    return terms.with_columns(
+        solved=solvable(csr_array((terms["sign"].to_numpy(), (rows, columns))))[columns]
+    )
+
+
+def _against_solving(state: pl.DataFrame) -> Ints:
+    """Hide more in the sums of the solvable cells; if those have nothing left, in the sums next to them."""
+    terms = _unknowns(state)
+    exposed = terms.filter("solved")["sum"].unique()
+    while not len(more := _next_to_hide(state, exposed, 1)):
+        wider = terms.filter(pl.col("sum").is_in(exposed.implode()).any().over("cell"))["sum"].unique()
+        if len(wider) == len(exposed):
+            break
+        exposed = wider
+    return more
 
 
 def _next_to_hide(state: pl.DataFrame, exposed: pl.Series, most: int) -> Ints:

@@ -16,6 +16,7 @@ from engine.disclosure.tally import BUCKETS, SKETCH, as_tie_counts, marks_of
 from engine.network.store import open_network
 from engine.regions.codes import COMBINED
 from engine.regions.connectivity import weigh
+from sessions.exports.checks.ties import ALL, LAYER, tie_counts
 from sessions.exports.desk import TALLY, Desk, given
 from sessions.exports.sheet import named
 from sessions.stages.connectivity import Weighted
@@ -27,6 +28,8 @@ from sessions.steps import Job, Output, Step, table_file, task
 
 HOME, AWAY = pl.col("home"), pl.col("away")
 ENDS = pl.min_horizontal(HOME, AWAY), pl.max_horizontal(HOME, AWAY)
+OF_LAYER = named("network", "layer")
+OF_PAIR, IN_BIN = named(OF_LAYER, *ENDS), named(OF_LAYER, "bin")
 ABOUT = {"network": str, "layer": str, "source": str, "target": str, "ties": float, "place": int, "bin": int}
 
 
@@ -72,9 +75,7 @@ def count_pairs(
     )
     job.save(
         TALLY,
-        as_tie_counts(sides.filter(HOME != AWAY)).with_columns(
-            layer=pl.lit(pl.Series(names)).gather(pl.col("layer"))
-        ),
+        as_tie_counts(sides).with_columns(layer=pl.lit(pl.Series(names)).gather(pl.col("layer"))),
     )
 
 
@@ -115,18 +116,36 @@ def _pairs(sides: pl.DataFrame, weighted: Weighted, codes: pl.Series) -> pl.Data
 
 def _bins(pairs: pl.DataFrame, sides: pl.DataFrame) -> pl.DataFrame:
     """Return a cell for the ties of each bin of distance, which DSCI gives away."""
-    about = ["network", "layer", "bin"]
-    pairs = (
-        pairs.drop_nulls("bin").with_columns(sum=named(*about), part="key").sort("sum", maintain_order=True)
+    pairs = pairs.drop_nulls("bin").with_columns(sum=IN_BIN, part="key").sort("sum", maintain_order=True)
+    bins = pairs.group_by("sum", maintain_order=True).agg(
+        pl.first("network", "layer", "bin"), pl.sum("total"), size=pl.len()
     )
-    bins = pairs.group_by("sum", maintain_order=True).agg(pl.first(*about), pl.sum("total"), size=pl.len())
     sketches = np.zeros((bins.height, BUCKETS), np.uint32)
     np.add.at(sketches, np.arange(bins.height).repeat(bins["size"]), pairs["sketch"].to_numpy())
-    bins = bins.with_columns(
+    bins = bins.join(pooled(pairs, sides.rename({"key": "cell"})), on="sum", maintain_order="left")
+    return bins.rename({"sum": "key"}).with_columns(
         pl.Series("sketch", sketches, SKETCH), statistic=named(pl.lit("ties in bin"), "bin")
     )
-    return bins.join(pooled(pairs, sides.rename({"key": "cell"})), on="sum", maintain_order="left").rename(
-        {"sum": "key"}
+
+
+def _layers(desk: Desk, pairs: pl.DataFrame, inside: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the layers whose ties are nearly all in the pairs, and the rest of each.
+
+    The ties inside regions never leave, so with enough of those a layer's total tells nothing of its pairs.
+    """
+    about = ["network", "layer"]
+    totals = as_cells(tie_counts(desk, LAYER), tie_counts(desk, ALL).with_columns(layer=pl.lit(COMBINED)))
+    totals = totals.join(pairs.group_by(about).agg(between=pl.sum("ties")), on=about, maintain_order="left")
+    totals = totals.join(
+        inside.group_by(about).agg(inside=pl.sum("persons")), on=about, how="left", maintain_order="left"
+    )
+    totals = totals.with_columns(pl.col("inside").fill_null(1)).filter(
+        pl.col("inside") < desk.rules.min_persons
+    )
+    rest = totals.filter(pl.col("ties") > pl.col("between"))
+    return (
+        totals.select(*about, "persons", "rule", key=OF_LAYER),
+        rest.select(*about, persons="inside", key=named(OF_LAYER, pl.lit("rest"))),
     )
 
 
@@ -135,25 +154,36 @@ def pair_cells(desk: Desk) -> pl.DataFrame:
     all_sides, all_pairs = [], []
     for name, step in weighings(desk).items():
         if name in desk.study.tie_networks:
-            weighted = given(step)["weighted"]
+            weighted, codes = given(step)["weighted"], given(step)["regions"].frame(NAMES)["region"]
             all_sides.append(sides := _sides(desk, name, weighted))
-            all_pairs.append(_pairs(sides, weighted, given(step)["regions"].frame(NAMES)["region"]))
+            all_pairs.append(_pairs(sides.filter(HOME != AWAY), weighted, codes))
     if not any(pairs.height for pairs in all_pairs):
         return as_cells(pl.Schema(ABOUT).to_frame())
-    key, codes = named("network", "layer", *ENDS), (pl.col("source"), pl.col("target"))
-    sides = pl.concat(all_sides).select("persons", "largest", "second", key=key, side=HOME)
-    pairs = pl.concat(all_pairs).with_columns(
-        key=key,
-        statistic=named(pl.lit("ties between"), pl.min_horizontal(codes), pl.max_horizontal(codes)),
+    ends, sides = (pl.col("source"), pl.col("target")), pl.concat(all_sides)
+    pairs = pl.concat(all_pairs).drop("sum").sort(pl.col("layer") != COMBINED, maintain_order=True)
+    pairs = pairs.with_columns(
+        key=OF_PAIR,
+        statistic=named(pl.lit("ties between"), pl.min_horizontal(ends), pl.max_horizontal(ends)),
         rule=too_few(pl.col("smaller_side"), desk.rules),
     )
-    pairs = pairs.drop("sum").sort(pl.col("layer") != COMBINED, maintain_order=True)
-    combined, in_bin = named("network", pl.lit(COMBINED), *ENDS), named("network", "layer", "bin")
+    layers, rest = _layers(desk, pairs, sides.filter(HOME == AWAY))
+    sides = sides.filter(HOME != AWAY).select("persons", "largest", "second", key=OF_PAIR, side=HOME)
+    bins, apart = _bins(pairs, sides), pl.col("layer") != COMBINED
+    of_layers = as_cells(bins, pairs.filter(pl.col("bin").is_null()), rest)
     sums = [
-        pairs.filter(pl.col("layer") != COMBINED).select(sum=combined, whole=combined, part="key"),
-        pairs.drop_nulls("bin").select(sum=in_bin, whole=in_bin, part="key"),
+        (pairs.drop_nulls("bin"), IN_BIN, "pairs"),
+        (pairs.filter(apart), named("network", pl.lit(COMBINED), *ENDS), "layers"),
+        (bins.filter(apart), named("network", pl.lit(COMBINED), "bin"), "layers"),
+        (
+            of_layers.join(layers, on=["network", "layer"], how="semi", maintain_order="left"),
+            OF_LAYER,
+            "bins",
+        ),
     ]
-    return desk.decide(as_cells(pairs, _bins(pairs, sides)), pl.concat(sums), sides)
+    parts = [rows.select(sum=named(whole, pl.lit(of)), whole=whole, part="key") for rows, whole, of in sums]
+    anywhere = as_cells(bins, rest).select("persons", "largest", "second", "key", side=pl.lit(-1, pl.Int64))
+    cells = desk.decide(as_cells(pairs, bins, layers, rest), pl.concat(parts), pl.concat([sides, anywhere]))
+    return cells.head(pairs.height + bins.height)
 
 
 def released_networks(desk: Desk) -> dict[str, Weighted]:
