@@ -15,17 +15,18 @@ from engine.disclosure.tally import SKETCH
 THIS_REQUEST = "this request"
 CELLS = pl.Schema(
     {
-        "key": str,
-        "statistic": str,
-        "persons": int,
+        "key": pl.String(),
+        "statistic": pl.String(),
+        "persons": pl.Int64(),
         "sketch": SKETCH,
-        "total": float,
-        "largest": float,
-        "second": float,
-        "side": str,
-        "freedom": int,
-        "rule": str,
-        "against": str,
+        "total": pl.Float64(),
+        "largest": pl.Float64(),
+        "second": pl.Float64(),
+        "side": pl.String(),
+        "fewest": pl.Int64(),
+        "freedom": pl.Int64(),
+        "rule": pl.String(),
+        "against": pl.String(),
     }
 )
 SUMS = pl.Schema({"sum": str, "whole": str, "part": str})

@@ -9,7 +9,15 @@ from engine.arrays import Flags, Ints
 from engine.compiled import kernel
 from engine.disclosure.tally import BUCKETS, SKETCH, Sketches
 
-EARLIER = pl.Schema({"statistic": str, "persons": int, "sketch": SKETCH, "covers": bool, "request": str})
+EARLIER = pl.Schema(
+    {
+        "statistic": pl.String(),
+        "persons": pl.Int64(),
+        "sketch": SKETCH,
+        "covers": pl.Boolean(),
+        "request": pl.String(),
+    }
+)
 """The cells of earlier requests: those released, and those that were hidden because each `covers` another."""
 NONE = -1
 
@@ -36,11 +44,13 @@ def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: 
     sketches = np.zeros((both.height, BUCKETS), np.uint32)
     sketches[has_sketch] = both["sketch"].drop_nulls().to_numpy()
     same, near, known = np.arange(both.height), np.full(both.height, NONE), np.zeros(both.height, np.bool_)
-    _compare(
-        *(np.array(column, np.int64) for column in (ranked["row"], statistics, both["persons"])),
-        *(sketches, has_sketch, np.array(earlier["covers"], np.bool_)),
+    order, persons = np.array(ranked["row"], np.int64), np.array(both["persons"], np.int64)
+    covers, shown = (
+        np.array(earlier["covers"], np.bool_),
         np.append(np.ones(earlier.height, np.bool_), passes),
-        *(fewest, same, near, known),
+    )
+    _compare(
+        order, np.array(statistics), persons, sketches, has_sketch, covers, shown, fewest, same, near, known
     )
     now = slice(earlier.height, None)
     return Likeness(same[now] - earlier.height, known[now], near[now])
@@ -67,6 +77,7 @@ def _compare(
     for cell in range(len(covers), len(persons)):
         if places[cell] == NONE:
             continue
+        near_now = NONE
         for step in (-1, 1):
             place = places[cell] + step
             while 0 <= place < len(order):
@@ -83,8 +94,14 @@ def _compare(
                     same[cell] = min(same[cell], other)
                 elif gap == 0 and not is_cover:
                     known[cell] = True
-                elif gap < fewest and shown[other] and (near[cell] == NONE or other < near[cell]):
-                    near[cell] = other
+                elif gap < fewest and shown[other] and other >= len(covers):
+                    near_now = other
+                elif gap < fewest and shown[other]:
+                    near[cell] = other if near[cell] == NONE else min(near[cell], other)
+        if (
+            known[cell] or near[cell] == NONE
+        ):  # what is out already tells nothing new beside the earlier cells
+            near[cell] = near_now
         if same[cell] != cell or not shown[cell] or persons[cell] == 0:
             near[cell] = NONE
         shown[cell] &= near[cell] == NONE and same[cell] == cell and persons[cell] > 0

@@ -74,7 +74,7 @@ def tally_pair_utility(
 
 
 def as_pairs(sides: pl.DataFrame, *within: str) -> pl.DataFrame:
-    """Join the sides into unordered pairs, `home` <= `away`, with the persons of the `smaller_side`."""
+    """Join the sides into unordered pairs, `home` <= `away`, with the `fewest` persons of either side."""
     ends = pl.col("home"), pl.col("away")
     turned = sides.drop("ties", "sum", "total").rename({"home": "away", "away": "home"})
     between = sides.filter(ends[0] < ends[1]).join(
@@ -82,14 +82,14 @@ def as_pairs(sides: pl.DataFrame, *within: str) -> pl.DataFrame:
     )
     largest, far_largest = pl.col("largest"), pl.col("largest_right")
     between = between.with_columns(
-        smaller_side=pl.min_horizontal("persons", "persons_right"),
+        fewest=pl.min_horizontal("persons", "persons_right"),
         persons=pl.col("persons") + pl.col("persons_right"),
         largest=pl.max_horizontal(largest, far_largest),
         second=pl.max_horizontal(pl.min_horizontal(largest, far_largest), "second", "second_right"),
         sketch=pl.col("sketch") + pl.col("sketch_right"),
     )
     inside = sides.filter(ends[0] == ends[1]).with_columns(
-        pl.col("ties", "sum", "total") / 2, smaller_side="persons"
+        pl.col("ties", "sum", "total") / 2, fewest="persons"
     )
     return pl.concat([between.select(inside.columns), inside])
 

@@ -50,7 +50,8 @@ class Arcs:
 
     def places(self) -> Ints:
         """Return numbers that are equal for a tie's two arcs, and rise with its lower and higher person."""
-        return np.minimum(self.own, self.other).astype(np.int64) << 31 | np.maximum(self.own, self.other)
+        lower, higher = np.minimum(self.own, self.other), np.maximum(self.own, self.other)
+        return np.asarray(lower.astype(np.int64) << 31 | higher, np.int64)
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,11 @@ def checker_text(sheets: Sequence[Sheet], checked: Sequence[Checked], rules_name
     columns = {
         "columns": "the released columns that this check decides; a row of a table may have several checks",
         "distinct_persons": "the persons behind the cell, unweighted and unrounded",
+        "fewest": "those in its smallest part that must pass by itself: a side of a pair, a class in a fold",
         "largest_share": "the largest contribution of one person, over the cell's absolute total",
         "freedom": "the degrees of freedom of a model or a correlation",
         "hidden_by": "the rule that hid it, or the cell that it is derived from; empty if it passes",
-        "against": "the request that it was compared with",
+        "compared_with": "the request that it was compared with",
     }
     parts = [
         _heading("FOR THE OUTPUT CHECKER ONLY. NOT FOR RELEASE", "="),

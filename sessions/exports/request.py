@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from engine.disclosure.decision import THIS_REQUEST
-from engine.errors import InputError, choose_from
+from engine.disclosure.primary import DIFFERENCING
+from engine.errors import InputError, choose_from, listed
 from sessions.exports.checks.catalogue import CHECKS
 from sessions.exports.declarations import DECLARED, HELD
 from sessions.exports.desk import Activity, Desk
@@ -19,9 +20,7 @@ from sessions.sections import StudyFile
 from sessions.steps import Plan
 from sessions.tables import Tables
 
-STALE = (
-    "It is not up to date: the study or an input has changed since the last run, or no run has finished it."
-)
+STALE = "Not up to date; run the study."
 
 
 def make_request(
@@ -62,10 +61,10 @@ def make_request(
         if folder:
             _refuse_held(holds, every=not wanted)
             record = write_request(desk, rules_name, list(sheets.values()), checked, folder)
-    against = {
-        name for sheet in sheets.values() for name in sheet.hidden_rows()["against"].drop_nulls().unique()
-    }
-    earlier = sorted(against - {THIS_REQUEST})
+    blocked = (
+        sheet.hidden_rows().filter(rule=DIFFERENCING)["against"].drop_nulls() for sheet in sheets.values()
+    )
+    earlier = sorted({name for names in blocked for name in names.unique()} - {THIS_REQUEST})
     return Request(rules_name, checked, [advice_on(earlier)] if earlier else [], folder, record)
 
 
@@ -79,12 +78,19 @@ def _why_held(name: str, tables: Tables) -> str | None:
 def _refuse_held(holds: dict[str, str | None], *, every: bool) -> None:
     """Refuse if a table that was asked for by name is held, or else if `every` one is."""
     held = {name: why for name, why in holds.items() if why}
-    if held and (not every or len(held) == len(holds)):
-        name, why = next(iter(held.items()))
-        fix = "run the study, with the same --workspace." if why == STALE else "leave it out."
+    if not held or (every and len(held) < len(holds)):
+        return
+    if stale := [name for name, why in held.items() if why == STALE]:
+        which = "no table is" if every else f"{listed(stale[:1])} is not"
         raise InputError(
-            f'{"No table can" if every else "A table cannot"} be exported. "{name}" is held. {why}', fix
+            f"Nothing was exported: {which} up to date. The study or an input has changed since the last "
+            "run, or no run has finished it.",
+            "run the study, with the same --workspace.",
         )
+    name, why = list(held.items())[-1]
+    raise InputError(
+        f'Nothing was exported: "{name}" is held. {why}', "leave it out; --preview lists what may leave."
+    )
 
 
 def _checked(sheet: Sheet) -> Checked:

@@ -17,6 +17,7 @@ EVIDENCE = pl.Schema(
         ROW: int,
         "columns": str,
         "persons": int,
+        "fewest": int,
         "largest_share": float,
         "freedom": int,
         "rule": str,
@@ -75,7 +76,7 @@ class Sheet:
         cells = as_cells(cells)
         found = cells.select(
             *(pl.col(key).alias(f"\0{key}") for key in keys),
-            *("persons", "freedom", "rule", "against", "statistic", "sketch"),
+            *("persons", "fewest", "freedom", "rule", "against", "statistic", "sketch"),
             pl.lit(True).alias(FOUND),
             largest_share=pl.when(pl.col("total") > 0).then(pl.col("largest") / pl.col("total")),
         )
@@ -174,7 +175,8 @@ class Sheet:
         checks = pl.concat(self._evidence).sort(ROW, maintain_order=True)
         about = [column for column in self.columns if column in (*self.declared.free, *self.declared.labels)]
         rows = self.rows.select(pl.col(about).gather(checks[ROW]))
-        return rows.hstack(checks.drop(ROW).rename({"persons": "distinct_persons", "rule": "hidden_by"}))
+        names = {"persons": "distinct_persons", "rule": "hidden_by", "against": "compared_with"}
+        return rows.hstack(checks.drop(ROW).rename(names))
 
     def hidden_rows(self) -> pl.DataFrame:
         """Return each row that has a hidden cell, with the first rule that it broke."""

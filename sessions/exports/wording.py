@@ -1,5 +1,6 @@
 """The rules, and what they did to a table, in sentences."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from engine.disclosure import primary
@@ -78,13 +79,13 @@ def cause(rule: str, against: str | None, rules: Rules) -> str:
 
 
 def reasons_of(sheet: Sheet) -> Iterator[str]:
-    if (hidden := sheet.hidden_rows()).height:
-        causes = [
-            cause(rule, against, sheet.rules) for rule, against in hidden.select("rule", "against").rows()
-        ]
-        for text in dict.fromkeys(causes):
-            count = causes.count(text)
-            yield f"Hidden in {count:,} row{'s' * (count > 1)}: {text}."
+    counts = Counter[str]()
+    for rule, against, count in (
+        sheet.hidden_rows().group_by("rule", "against", maintain_order=True).len().rows()
+    ):
+        counts[cause(rule, against, sheet.rules)] += count
+    for text, count in counts.items():
+        yield f"Hidden in {count:,} row{'s' * (count > 1)}: {text}."
     if sheet.undeclared:
         yield f"Left out, for want of a declared rule: {', '.join(sheet.undeclared)}."
     yield from filter(None, [sheet.left_out, *sheet.doubts])

@@ -142,7 +142,7 @@ def sample_levels(desk: Desk) -> Sheet:
         shown, of = rounded(PERSONS, desk.rules), ("outcome", "variable")
         sheet.change(lost=sheet.is_hidden("persons"))
         total = (
-            pl.when(pl.any("lost").over(of))
+            pl.when(pl.col("lost").any().over(of))
             .then(rounded(PERSONS.sum().over(of), desk.rules))
             .otherwise(shown.sum().over(of))
         )

@@ -54,7 +54,8 @@ def model_cells(desk: Desk) -> pl.DataFrame:
     )
     is_pooled = (pl.col("fewest_in_class") >= rules.min_persons) & (pl.col("folds") >= FEWEST_FOLDS_POOLED)
     own = broken(FEW, ~pl.col("folds_pass") & ~is_pooled), too_little_freedom(pl.col("freedom"), rules)
-    return with_reruns(cells.with_columns(rule=pl.coalesce("rule", *own)))
+    fewest = pl.when("folds_pass").then("fewest_in_fold").otherwise("fewest_in_class")
+    return with_reruns(cells.with_columns(rule=pl.coalesce("rule", *own), fewest=fewest))
 
 
 def worst_model(desk: Desk, *by: str, among: Sequence[str] = ()) -> pl.DataFrame:

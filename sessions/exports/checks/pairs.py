@@ -28,6 +28,7 @@ from sessions.steps import Job, Output, Step, table_file, task
 
 HOME, AWAY = pl.col("home"), pl.col("away")
 ENDS = pl.min_horizontal(HOME, AWAY), pl.max_horizontal(HOME, AWAY)
+MANY_PAIRS = 5
 OF_LAYER = named("network", "layer")
 OF_PAIR, IN_BIN = named(OF_LAYER, *ENDS), named(OF_LAYER, "bin")
 ABOUT = {"network": str, "layer": str, "source": str, "target": str, "ties": float, "place": int, "bin": int}
@@ -164,7 +165,7 @@ def pair_cells(desk: Desk) -> pl.DataFrame:
     pairs = pairs.with_columns(
         key=OF_PAIR,
         statistic=named(pl.lit("ties between"), pl.min_horizontal(ends), pl.max_horizontal(ends)),
-        rule=too_few(pl.col("smaller_side"), desk.rules),
+        rule=too_few(pl.col("fewest"), desk.rules),
     )
     layers, rest = _layers(desk, pairs, sides.filter(HOME == AWAY))
     sides = sides.filter(HOME != AWAY).select("persons", "largest", "second", key=OF_PAIR, side=HOME)
@@ -197,28 +198,41 @@ def released_networks(desk: Desk) -> dict[str, Weighted]:
 
 
 def _released(desk: Desk, weighted: Weighted, cells: pl.DataFrame) -> Released:
-    """In a bin's mean, the pairs that do not leave are pooled: all get the SCI of their ties taken together.
-
-    The true mean weighs each count by its own populations, and its digits would give away the single counts.
-    """
-
-    def round_off(counts: Floats) -> Floats:
-        return pl.select(rounded(pl.lit(pl.Series(counts)), desk.rules)).to_series().to_numpy()
-
-    people = np.maximum(round_off(np.load(weighted.network.path(POPULATION))[weighted.used()]), 1)
+    people = np.maximum(_rounded(desk, np.load(weighted.network.path(POPULATION))[weighted.used()]), 1)
     possible = np.outer(people, people)[np.triu_indices(len(people), 1)]
     counts, means, distances = {}, {}, weighted.distances()
     for layer in weighted.layers():
         own, true = cells.filter(layer=layer), weighted.weights("count", layer)
         is_shown = np.zeros(len(true), np.bool_)
         is_shown[own.filter(pl.col("rule").is_null())["place"].drop_nulls().to_numpy()] = True
-        counts[layer] = np.where(is_shown, round_off(true), 0)
+        counts[layer] = np.where(is_shown, _rounded(desk, true), 0)
         if distances:
-            ties, room = (np.bincount(distances.bins, values * ~is_shown) for values in (true, possible))
-            pooled_sci = round_off(ties) / np.maximum(room, 1)
-            means[layer] = distances.means(
-                np.where(is_shown, counts[layer] / possible, pooled_sci[distances.bins])
+            others = pl.DataFrame({"bin": distances.bins, "ties": true, "possible": possible}).filter(
+                ~is_shown
             )
-            means[layer][own.filter(pl.col("place").is_null()).drop_nulls("rule")["bin"].to_numpy()] = np.nan
+            sums = _blurred_sci(desk, others)
+            total = np.bincount(distances.bins, counts[layer] / possible)
+            total[sums["bin"]] += sums["sci"].to_numpy()
+            total[own.filter(pl.col("place").is_null()).drop_nulls("rule")["bin"]] = np.nan
+            means[layer] = total / np.bincount(distances.bins)
     digest = hashlib.sha256(np.concatenate([people, *counts.values(), *means.values()]).tobytes()).hexdigest()
     return Released(weighted.network, weighted.pairs, digest, counts, people, means)
+
+
+def _blurred_sci(desk: Desk, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Return for each bin the summed SCI of the pairs that do not leave, in a form that hides their counts.
+
+    The true sum weighs each small count by its own public populations, so its digits would tell them all.
+    Of many pairs, none of them dominant, it keeps two digits. Others are pooled: each gets the SCI of their
+    ties taken together.
+    """
+    ties, sci = pl.col("ties"), pl.col("ties") / pl.col("possible")
+    are_many = ((ties > 0).sum() >= MANY_PAIRS) & (2 * sci.max() <= sci.sum())
+    together = pl.len() * rounded(ties.sum(), desk.rules) / pl.sum("possible")
+    return pairs.group_by("bin").agg(
+        sci=pl.when(are_many).then(sci.sum().round_sig_figs(2)).otherwise(together)
+    )
+
+
+def _rounded(desk: Desk, counts: Floats) -> Floats:
+    return pl.select(rounded(pl.lit(pl.Series(counts)), desk.rules)).to_series().to_numpy()

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from engine.disclosure.decision import SUMS, as_cells
-from engine.disclosure.primary import NO_SPREAD, SECONDARY, broken, too_common, too_few
+from engine.disclosure.primary import NO_SPREAD, SECONDARY, broken, failed_check, too_common, too_few
 from engine.disclosure.tally import marks_of, tally_everyone, tally_persons
 from engine.disclosure.variables import LEVEL, VALUES, tally_associations, tally_variable
 from engine.explanation.differences import FEW_VALUES
@@ -206,14 +206,11 @@ def number_cells(desk: Desk) -> pl.DataFrame:
     """Return a cell for each numeric variable: its mean among respondents, or an attribute's correlation."""
     levels = desk.once(person_cells).filter(role=LEVEL, is_number=True).drop_nulls("level")
     of_attribute = pl.col("scope") == ATTRIBUTES
-    cells = desk.once(tallies).filter(role=VALUES)
+    cells = desk.once(tallies).filter(role=VALUES).with_columns(total=pl.when(~of_attribute).then("total"))
+    nearly_constant = broken(NO_SPREAD, pl.col("others") < desk.rules.min_persons)
     cells = cells.with_columns(
-        total=pl.when(~of_attribute).then("total"),
         statistic=named("scope", column_of(desk, "variable")),
-        rule=pl.coalesce(
-            too_few(pl.col("persons"), desk.rules),
-            broken(NO_SPREAD, pl.col("others") < desk.rules.min_persons),
-        ),
+        rule=pl.coalesce(failed_check(desk.rules), nearly_constant),
     )
     cells = following(cells, levels, "scope", "owner", "variable")
     # The mean of an attribute over the same persons is one more sum over its hidden levels.

@@ -70,7 +70,7 @@ def _cells_of(desk: Desk, source: Source, step: Step) -> pl.DataFrame:
     sides, residents = rows.drop_nulls("away"), rows.filter(AWAY.is_null())
     pairs = as_pairs(sides).with_columns(
         key=named(*ENDS),
-        rule=too_few(pl.col("smaller_side"), rules),
+        rule=too_few(pl.col("fewest"), rules),
         source=pl.lit(codes).gather(HOME),
         target=pl.lit(codes).gather(AWAY),
     )

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from engine.disclosure.decision import as_cells
 from engine.disclosure.primary import FEW, SECONDARY, broken
 from engine.regions.codes import COMBINED
 from engine.regions.connectivity import decay_exponent
@@ -102,7 +103,9 @@ def connectivity(desk: Desk) -> Sheet:
     if _changed(desk):
         again = desk.table_of(desk.once(release_plan), "connectivity")
         sheet.rows = sheet.rows.update(again, on=on, include_nulls=True)
-        sheet.notes.append("In the mean SCI behind DSCI, the pairs of a bin that are not shown are pooled.")
+        sheet.notes.append(
+            "In the mean sci behind dsci, the part of the pairs that are not shown is approximate."
+        )
     sheet.hide(
         sheet.values, cells.drop_nulls("place"), *on, where=NETWORK.is_in(list(desk.study.tie_networks))
     )
@@ -110,18 +113,17 @@ def connectivity(desk: Desk) -> Sheet:
 
 
 def decay_bins(desk: Desk) -> Sheet:
-    sheet = without_private(desk, "decay_bins")
+    sheet, of_ties = (
+        without_private(desk, "decay_bins"),
+        pl.col("network").is_in(list(desk.study.tie_networks)),
+    )
+    cells = desk.once(pair_cells).filter(pl.col("place").is_null(), layer=COMBINED)
+    empty = sheet.rows.filter(of_ties, sci=0).select("network", "bin", persons=0)
+    sheet.hide("sci", as_cells(cells, desk.decide(empty)), "network", "bin", where=of_ties)
     for name, network in _changed(desk).items():
         means = pl.lit(pl.Series(network.bin_means[COMBINED], nan_to_null=True)).gather(pl.col("bin"))
-        sheet.change(sci=pl.when(name == NETWORK).then(means).otherwise("sci"))
-    cells = desk.once(pair_cells).filter(pl.col("place").is_null(), layer=COMBINED)
-    return sheet.hide(
-        "sci",
-        cells,
-        "network",
-        "bin",
-        where=NETWORK.is_in(list(desk.study.tie_networks)) & (pl.col("sci") != 0).fill_null(True),
-    )
+        sheet.change(sci=pl.when(network=name).then(means).otherwise("sci"))
+    return sheet
 
 
 def _are_many(desk: Desk, hidden_pairs: pl.Expr) -> pl.Expr:
@@ -142,14 +144,12 @@ def decay(desk: Desk) -> Sheet:
             again = {"exponent": found.value, "bins": found.n, "reason": found.reason}
             sheet.change(
                 **{
-                    key: pl.when(name == NETWORK, ~are_many).then(pl.lit(value)).otherwise(key)
+                    key: pl.when(~are_many, network=name).then(pl.lit(value)).otherwise(key)
                     for key, value in again.items()
                 }
             )
             sheet.change(
-                exponent=pl.when(name == NETWORK)
-                .then(pl.col("exponent").round(DECIMALS))
-                .otherwise("exponent")
+                exponent=pl.when(network=name).then(pl.col("exponent").round(DECIMALS)).otherwise("exponent")
             )
     return sheet.computed_from(cells)
 

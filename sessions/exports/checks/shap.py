@@ -1,6 +1,7 @@
 """SHAP importance and deciles. No person's SHAP value is stored, so each explained model is fitted again."""
 
 import json
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from engine.disclosure.primary import (
     too_common,
     too_few,
 )
+from engine.disclosure.rules import Rules
 from engine.disclosure.tally import marks_of
 from engine.disclosure.variables import LEVEL, SHAP, VALUES, tally_shap
 from engine.prediction.encoding import MISSING_LEVEL, Encoder, Features
@@ -27,6 +29,7 @@ from sessions.exports.checks.persons import (
     SOLVED_BY_MOMENTS,
     counts,
     hide_respondents,
+    number_cells,
     tallies,
 )
 from sessions.exports.desk import TALLY, Desk, given, with_reruns
@@ -39,65 +42,55 @@ from sessions.steps import FACTS, Job, Output, table_file, task
 
 DECILES, STORED = 10, table_file("shap_deciles")
 FEATURE = (*MODEL, "feature")
-PERSONS, IS_GROUP, TWO_VALUED = (
-    pl.col("persons"),
-    pl.col("decile").is_not_null(),
-    pl.col("high").is_not_null(),
-)
+PERSONS, YES = pl.col("persons"), pl.col("at_high")
+IS_GROUP, TWO_VALUED = pl.col("decile").is_not_null(), pl.col("high").is_not_null()
 
 
 @task("shap", version=1, libraries=MODEL_LIBRARIES)
 def count_shap(job: Job, *, model: Model, respondents: Output, explained: Output, groups: int) -> None:
     """The fit `agrees` if it gives the stored deciles, as it does on the same kind of processor."""
-    from engine.explanation.shap_values import Explainer, summarise
+    from engine.explanation.shap_values import BLOCK_PERSONS, Explainer, summarise
     from engine.prediction.tuning import best_trial, tune
     from engine.prediction.workers import workers
 
     table, target, folds, search = model.load()
     features, everyone, focus = Features.of(table), np.arange(table.height), respondents.facts()["focus"]
+    done = count(1)
+
+    def report(**measures: float) -> None:
+        job.progress(next(done), search.trials + 1)
+
     with workers(job.cores) as pool:
         if explained.has(SELECTED):
             settings = json.loads(explained.frame(SELECTED)["settings"].item())
         else:
-            settings = best_trial(
-                tune(features, target, [folds.outer], search, pool, lambda **_: None)[0]
-            ).settings
+            settings = best_trial(tune(features, target, [folds.outer], search, pool, report)[0]).settings
         design = Encoder(features, everyone).encode(everyone)
         of_class = None if focus is None else target.classes.index(focus)
-        shap = pool.submit(
-            lambda: Explainer.fit(search.estimator, design, target, settings, of_class).shap(design)
-        ).result()
+        explainer = Explainer.fit(search.estimator, design, target, settings, of_class)
+        blocks = np.split(everyone, range(BLOCK_PERSONS, len(everyone), BLOCK_PERSONS))
+        shap = np.vstack(list(pool.map(explainer.shap, map(design.take, blocks))))
         again, stored = summarise(features, shap, pool)[1], explained.frame(STORED)
-    means = [rows.sort("feature", "decile")["mean_shap"].fill_null(0) for rows in (again, stored)]
-    job.facts(agrees=bool(np.allclose(*means, rtol=1e-6, atol=1e-9)))
+    now, then = (rows.sort("feature", "decile")["mean_shap"].fill_null(0) for rows in (again, stored))
+    job.facts(agrees=bool(np.allclose(now, then, rtol=1e-6, atol=1e-9)))
     job.save(TALLY, tally_shap(marks_of(respondents.frame(KEYS)["key"]), features, shap, groups))
 
 
 def shap_tallies(desk: Desk) -> pl.DataFrame:
-    """With fewer than ten times the fewest persons allowed, there are fewer groups than ten."""
+    """The models that select a dimension come first, so it is the groups of the others that give way."""
     parts, everyone = [], counts(desk, RESPONDENTS, EVERYONE)
-    for step in desk.steps("importance"):
-        outcome, respondents = str(step.labels["outcome"]), given(step)["about"].step
-        groups = min(
-            DECILES, max(1, everyone.filter(outcome=outcome)["persons"].item() // desk.rules.min_persons)
-        )
+    for step in sorted(desk.steps("importance"), key=lambda step: not given(step)["select"]):
+        persons = everyone.filter(outcome=step.labels["outcome"])["persons"].item()
         call = count_shap(
             model=given(step)["model"],
-            respondents=respondents.output(KEYS, FACTS),
+            respondents=given(step)["about"].step.output(KEYS, FACTS),
             explained=step.output(STORED, SELECTED),
-            groups=groups,
+            groups=min(DECILES, max(1, persons // desk.rules.min_persons)),
         )
         counted = desk.count(step.name.replace("explain", "the SHAP values of", 1), call)
-        labels = {
-            key: pl.lit(value, pl.Boolean if key == "dine" else pl.String)
-            for key, value in step.labels.items()
-        }
-        parts.append(
-            counted.frame(TALLY).with_columns(
-                **labels,
-                rule=broken(UNCOUNTED, pl.lit(not counted.facts()["agrees"])),
-            )
-        )
+        labels = {key: pl.lit(step.labels[key], pl.Boolean if key == "dine" else pl.String) for key in MODEL}
+        differs = broken(UNCOUNTED, pl.lit(not counted.facts()["agrees"]))
+        parts.append(counted.frame(TALLY).with_columns(**labels, rule=differs))
     return following(as_cells(*parts), desk.once(model_cells), *MODEL)
 
 
@@ -110,7 +103,7 @@ def feature_cells(desk: Desk) -> pl.DataFrame:
     levels = counts(desk, RESPONDENTS, LEVEL)
     own = levels.filter(~pl.col("is_number")).with_columns(
         feature=pl.format("{}={}", "variable", pl.col("level").fill_null(MISSING_LEVEL)),
-        rare=(fewest > PERSONS) | (PERSONS.sum().over("outcome", "variable") - PERSONS < fewest),
+        rare=(pl.col("persons") < fewest) | (PERSONS.sum().over("outcome", "variable") - PERSONS < fewest),
     )
     numbers = desk.once(tallies).filter(scope=RESPONDENTS, role=VALUES).rename({"owner": "outcome"})
     numbers = with_reruns(numbers).select(
@@ -153,16 +146,18 @@ def importance(desk: Desk) -> Sheet:
 
 def _value_cells(desk: Desk) -> pl.DataFrame:
     """Decide each group's mean of the feature itself. That of a yes/no feature is two counts."""
-    rules, yes, no = desk.rules, pl.col("at_high"), PERSONS - pl.col("at_high")
+    rules, yes, no = desk.rules, YES, PERSONS - YES
     of_counts = [
-        check for count in (yes, no) for check in (too_few(count, rules), too_common(count, PERSONS, rules))
+        check for part in (yes, no) for check in (too_few(part, rules), too_common(part, PERSONS, rules))
     ]
     own = (
         pl.when(TWO_VALUED)
         .then(pl.coalesce(of_counts))
         .otherwise(broken(NO_SPREAD, pl.col("extreme") & (PERSONS > 0)))
     )
-    cells = _of_covariates(desk, desk.once(shap_tallies).filter(role=VALUES)).with_columns(
+    means = with_reruns(desk.once(number_cells).filter(scope=RESPONDENTS)).rename({"variable": "feature"})
+    cells = _of_covariates(desk, desk.once(shap_tallies).filter(role=VALUES))
+    cells = following(cells, means, "outcome", "feature").with_columns(
         key=named(*FEATURE, "decile"),
         rule=pl.coalesce("rule", pl.when(IS_GROUP).then(own)),
         statistic=pl.when(IS_GROUP).then(named(pl.lit("mean in a group"), "feature")),
@@ -193,50 +188,58 @@ def _value_cells(desk: Desk) -> pl.DataFrame:
     hidden = None
     while hidden != (hidden := cells["rule"].count()):
         cells = cells.with_columns(rule=pl.coalesce("rule", of_levels))
-        for count in (yes, no):
-            counted = cells.select("key", "rule", persons=pl.when(TWO_VALUED).then(count).otherwise(PERSONS))
+        for part in (yes, no):
+            counted = cells.select("key", "rule", persons=pl.when(TWO_VALUED).then(part).otherwise(PERSONS))
             rule = desk.decide(counted, sums)["rule"]
             cells = cells.with_columns(rule=pl.when(IS_GROUP).then(rule).otherwise("rule"))
     return cells.filter(IS_GROUP)
 
 
-def shap_deciles(desk: Desk) -> Sheet:
+def _group_cells(desk: Desk, values: pl.DataFrame) -> pl.DataFrame:
     """A feature's groups add up to its importance, in two ways, so if one mean is hidden all are."""
-    values, groups = _value_cells(desk), desk.once(shap_tallies).filter(IS_GROUP, role=SHAP)
-    groups = _of_covariates(desk, groups, only_rare=True)
+    groups = _of_covariates(desk, desk.once(shap_tallies).filter(IS_GROUP, role=SHAP), only_rare=True)
     # Where the feature alone fixes the SHAP value, the means tell a level's count, or a number's own means.
     tells_count = pl.col("shap_values") <= SOLVED_BY_MOMENTS
     groups = as_cells(_of_covariates(desk, groups.filter(tells_count)), groups.filter(~tells_count))
     groups = desk.decide(following(groups, values.filter(estimator="linear", rule=DOMINANCE), *FEATURE))
-    groups = following(groups, groups, *FEATURE)
+    return following(groups, groups, *FEATURE)
 
-    mean = pl.col("sum") / PERSONS
-    if desk.rules.round_to > 1:
-        yes, no = (rounded(count, desk.rules) for count in (pl.col("at_high"), PERSONS - pl.col("at_high")))
+
+def _mean_value(rules: Rules) -> pl.Expr:
+    """It is blurred where its digits would tell a count, or beside linear SHAP means a hidden mean."""
+    mean, is_rounded = pl.col("sum") / PERSONS, rules.round_to > 1
+    if is_rounded:
+        yes, no = rounded(YES, rules), rounded(PERSONS - YES, rules)
         mean = (
             pl.when(TWO_VALUED).then((yes * pl.col("high") + no * pl.col("low")) / (yes + no)).otherwise(mean)
         )
-    is_blurred = (PERSONS.sum().over(FEATURE) < pl.col("size").sum().over(FEATURE)) | (
-        desk.rules.round_to > 1
+    some_lack = (pl.col("size") - PERSONS).sum().over(FEATURE) > 0
+    has_copy = (
+        (pl.col("rule").is_not_null() & (pl.col("estimator") == "linear") & ~TWO_VALUED).any().over("feature")
     )
-    on = [*FEATURE, "decile"]
+    return (
+        pl.when(some_lack | has_copy | is_rounded)
+        .then(coarse(mean, pl.col("sd")))
+        .otherwise(mean)
+        .fill_nan(None)
+    )
+
+
+def shap_deciles(desk: Desk) -> Sheet:
+    values, stored, on = _value_cells(desk), desk.tables["shap_deciles"], [*FEATURE, "decile"]
+    groups = _group_cells(desk, values)
     means = groups.select(*on, size="persons", mean_shap=pl.col("sum") / PERSONS).join(
         values, on=on, nulls_equal=True
     )
-    means = means.select(
-        *on,
-        "mean_shap",
-        persons="size",
-        mean_value=pl.when(is_blurred).then(coarse(mean, pl.col("sd"))).otherwise(mean).fill_nan(None),
-    )
-    stored = desk.tables["shap_deciles"]
-    rows = stored.drop("persons", "mean_shap", "mean_value").join(
-        means, on=on, nulls_equal=True, maintain_order="left"
-    )
+    means = means.select(*on, "mean_shap", persons="size", mean_value=_mean_value(desk.rules))
     used = desk.tables["importance"].filter(pl.col("mean_absolute") > 0)
-    rows = rows.join(used, on=FEATURE, how="semi", nulls_equal=True, maintain_order="left")
+    rows = (
+        stored.drop("persons", "mean_shap", "mean_value")
+        .join(means, on=on, nulls_equal=True, maintain_order="left")
+        .join(used, on=FEATURE, how="semi", nulls_equal=True, maintain_order="left")
+    )
     sheet = desk.sheet("shap_deciles", rows.select(stored.columns))
-    if rows.height and rows["decile"].n_unique() < DECILES:
+    if means.select((pl.len().over(FEATURE) < DECILES).any()).item():
         sheet.notes.append("With so few persons, there are fewer groups than ten.")
     sheet.hide("mean_shap", groups, *on).hide("mean_value", values, *on)
     return _hide_labels(desk, hide_respondents(desk, sheet)).drop_hidden("mean_shap")

@@ -78,27 +78,13 @@ def _with_network(desk: Desk, cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_relation(desk: Desk, table: str) -> Sheet:
-    sheet, counted = (
-        desk.sheet(table, of_selected(desk, table)),
-        _with_network(desk, tie_counts(desk, RELATION)),
-    )
-    sheet.hide("ties", counted, "outcome", "relation")
-    # Where some persons have no vector, the two counts of a relation would tell how many ties those have.
-    used = (
-        desk.once(relation_tallies)
-        .filter(role=GROUP, repeat=0)
-        .select("outcome", "relation", "persons", used="ties")
-    )
-    used = used.join(counted.select("outcome", "relation", "ties"), on=["outcome", "relation"])
-    differs = used.filter(pl.col("used") != pl.col("ties")).with_columns(rule=pl.lit(DIFFERENCING))
-    if differs.height:
-        sheet.hide(
-            "ties",
-            following(used, differs.with_columns(against=None), "outcome", "relation"),
-            "outcome",
-            "relation",
-        )
-    return sheet.hide("layer relation label", names_of(counted), "outcome", "relation")
+    """Where some persons have no vector, a relation's two counts would tell how many ties those have."""
+    on, counted = ("outcome", "relation"), _with_network(desk, tie_counts(desk, RELATION))
+    used = desk.once(relation_tallies).filter(role=GROUP, repeat=0).select(*on, used="ties")
+    differs = broken(DIFFERENCING, pl.col("used") != pl.col("ties"))
+    cells = counted.join(used, on=on).with_columns(rule=pl.coalesce("rule", differs))
+    sheet = desk.sheet(table, of_selected(desk, table)).hide("ties", cells, *on)
+    return sheet.hide("layer relation label", names_of(counted), *on)
 
 
 def utility(desk: Desk) -> Sheet:
