@@ -74,7 +74,15 @@ def import_ties(
     )
 
 
-@task("network", version=2, tables=["networks", "layers", "relations", "degrees", "inputs"])
+@task("network", version=1, tables=["inputs"])
+def count_rows(job: Job, *, section: str, ties: Output, file_names: Sequence[str]) -> None:
+    """A step of its own, so that a file's new name costs no pass over the ties."""
+    tallies = [Tally(**file) for file in ties.facts()["files"]]
+    readings = [Reading(tally, tally.read - tally.empty - tally.notes - tally.headers) for tally in tallies]
+    report_reading(job, section, file_names, readings, [])
+
+
+@task("network", version=2, tables=["networks", "layers", "relations", "degrees"])
 def describe_network(
     job: Job,
     *,
@@ -83,7 +91,6 @@ def describe_network(
     layers: Layers,
     labels: Mapping[str, str],
     known: Sequence[str],
-    file_names: Sequence[str],
     persons: Output | None,
 ) -> None:
     """`known` are the relations of the network's layout, which need not all occur."""
@@ -95,9 +102,6 @@ def describe_network(
     records = dict(zip(network.relations, counts["records"], strict=True))
     _refuse_stray_relations(records, layers, labels, known, f"networks.{name}")
     members = layers_of(network.relations, layers, f"networks.{name}")
-    tallies = [Tally(**file) for file in counts["files"]]
-    readings = [Reading(tally, tally.read - tally.empty - tally.notes - tally.headers) for tally in tallies]
-    report_reading(job, f"networks.{name}", file_names, readings, [])
     everyone, unlisted = network.persons, None
     if persons:
         between = f'The ties of network "{name}" and its table of persons'
@@ -271,10 +275,15 @@ def plan_networks(plan: Plan, study: StudyFile, tables: Mapping[str, Step | None
             layers=written.layers,
             labels=written.labels,
             known=list(input_sections.layout_relations(written)),
-            file_names=[path.name for path in written.ties],
             persons=network.persons.output(KEYS) if network.persons else None,
         )
         plan.add(f"describe {name}", call, {"network": name})
+        call = count_rows(
+            section=f"networks.{name}",
+            ties=network.imported.output(FACTS),
+            file_names=[path.name for path in written.ties],
+        )
+        plan.add(f"count rows of {name}", call, {})
         networks.append(network)
     return networks
 
