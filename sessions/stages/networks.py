@@ -1,7 +1,7 @@
 """Importing each network of ties, and describing it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -24,7 +24,7 @@ ADJACENCY = ("indptr.npy", "indices.npy")
 TIES = (*ADJACENCY, "sets.npy", "relation_sets.npy", "relations.json")
 """The files that `open_network` reads."""
 
-HOUSEHOLDS = "households.parquet"
+HOUSEHOLDS, TALLIES = "households.parquet", "tallies.parquet"
 HOUSEHOLD_RELATIONS = ("401", "household")
 """Not 402, which would make a whole institution one household."""
 READING_SHARE = 0.7
@@ -69,15 +69,14 @@ def import_ties(
         progress=part_of(job.progress, READING_SHARE, 1),
         checkpoints=checkpoints,
     )
-    job.facts(
-        records=built.records, self_records=built.self_records, files=list(map(asdict, checkpoints.tallies))
-    )
+    job.facts(records=built.records, self_records=built.self_records)
+    job.save(TALLIES, pl.DataFrame(checkpoints.tallies))
 
 
 @task("network", version=1, tables=["inputs"])
 def count_rows(job: Job, *, section: str, ties: Output, file_names: Sequence[str]) -> None:
     """A step of its own, so that a file's new name costs no pass over the ties."""
-    tallies = [Tally(**file) for file in ties.facts()["files"]]
+    tallies = [Tally(**file) for file in ties.frame(TALLIES).to_dicts()]
     readings = [Reading(tally, tally.read - tally.empty - tally.notes - tally.headers) for tally in tallies]
     report_reading(job, section, file_names, readings, [])
 
@@ -280,7 +279,7 @@ def plan_networks(plan: Plan, study: StudyFile, tables: Mapping[str, Step | None
         plan.add(f"describe {name}", call, {"network": name})
         call = count_rows(
             section=f"networks.{name}",
-            ties=network.imported.output(FACTS),
+            ties=network.imported.output(TALLIES),
             file_names=[path.name for path in written.ties],
         )
         plan.add(f"count rows of {name}", call, {})
