@@ -211,7 +211,8 @@ def _explanation(random, relations, metric, label):
                 "feature": name,
                 "decile": tenth,
                 "mean_shap": (tenth - 4.5) * 0.12 / rank,
-                "mean_value": 9.0 - tenth,
+                "mean_value": 0.9 - tenth / 10,
+                "one_hot": "=" in name,
             }
             for (model, (rank, name)), tenth in product(features, range(10))
         ],

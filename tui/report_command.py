@@ -8,6 +8,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tui.options import Jobs
+
 
 class Format(StrEnum):
     SVG = "svg"
@@ -27,16 +29,19 @@ def report(
         list[Format] | None,
         Option("--format", help="Write the figures only in this format; may be repeated."),
     ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Draw the figures of an export, and a page with its findings."""
+    from engine.threads import claim_cores
+
+    cores = claim_cores(jobs)
     from tui.progress import showing
     from tui.report.exhibits import counted
     from tui.report.writing import write_report
 
+    chosen = [form.value for form in Format if form in (formats or Format)]
     with showing("draw the report") as progress:
-        page, composed = write_report(
-            export, out, [form.value for form in Format if form in (formats or Format)], progress
-        )
+        page, composed = write_report(export, out, chosen, jobs=cores, progress=progress)
     print(
         f"Wrote {page}, with {counted(composed.figures, 'figure')} and {counted(composed.tables, 'table')}."
     )

@@ -20,6 +20,7 @@ from town import everything_under, in_new_process, key
 import tiescope
 from sessions.findings.summary import findings
 from sessions.tables import Tables
+from tui.report import saving
 from tui.report.atlas import Atlas
 from tui.report.catalogue import VIEWS, exhibits_of
 from tui.report.exhibits import Listing, Plate
@@ -82,7 +83,7 @@ def contents(folder):
 def test_every_view_is_drawn_and_awkward_labels_stay_text(cli, tmp_path):
     release = write_release(made_up(AWKWARD, label=AWKWARD[0] + AWKWARD[1]), tmp_path / "export" / "release")
     before = contents(release)
-    ended = cli("report", release.parent, "--format", "svg")
+    ended = cli("report", release.parent, "--format", "svg", "--jobs", 1)
     assert ended.status == 0, ended.err
     assert contents(release) == before
     report = release.parent / "report"
@@ -124,6 +125,20 @@ def test_the_same_release_gives_the_same_bytes_whatever_the_users_settings(cli, 
     starts = {path.suffix: text[:5] for path, text in written.items()}
     assert starts == {".html": b"<!DOC", ".svg": b"<?xml", ".pdf": b"%PDF-", ".png": b"\x89PNG\r"}
     assert not list(home.iterdir())
+
+
+def test_the_number_of_cores_changes_no_byte(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "FILES_PER_WORKER", 1)
+    plates = [plate(WHOLE, kind) for kind in ("ladder", "communities-dsci")]
+    for jobs in (1, 2):
+        (folder := tmp_path / str(jobs)).mkdir()
+        assert len(list(saving.save_all(plates, folder, ["svg", "pdf"], jobs))) == 2
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+
+
+def test_letters_that_the_font_lacks_are_pointed_out(cli, tmp_path):
+    release = write_release({"relations": made_up(["家族", "work"])["relations"]}, tmp_path / "release")
+    assert "lacks some letters" in cli("report", release, "--format", "png").err
 
 
 def test_the_checkers_files_are_not_read(cli, tmp_path):
@@ -347,6 +362,15 @@ def test_no_sentence_becomes_false_when_cells_are_hidden(name, where, columns, f
     assert true in sentences
 
 
+def test_fewer_vectors_are_pointed_out_only_against_a_known_count():
+    fewer = WHOLE | {
+        "embedding_coverage": WHOLE["embedding_coverage"].with_columns(with_vector=pl.Series([2950, 900]))
+    }
+    unembedded = pl.DataFrame({"outcome": ["vote"], "network": ["online"], "with_ties": [None]})
+    assert "only 900 have a vector" in said(fewer | {"coverage": pl.concat([WHOLE["coverage"], unembedded])})
+    assert "these choices matter" in said(hide(WHOLE, "coverage", pl.lit(True), "with_ties"))
+
+
 def test_a_table_that_was_not_exported_is_not_said_to_be_not_computed():
     sentences = said(
         {name: rows for name, rows in WHOLE.items() if name not in ("explained", "stability", "ladder")}
@@ -393,7 +417,7 @@ def test_the_methods_come_from_the_study():
         "in 171 combinations",
         "5 outer and 3 inner folds",
         "37 trials",
-        "logistic regression and gradient-boosted trees",
+        "logistic regression) and gradient-boosted trees",
         "The covariates were age and gender",
         "with 5 seeds",
         "1,000 runs",

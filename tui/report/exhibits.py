@@ -25,6 +25,7 @@ class Plate:
     caption: str
     alt: str
     draw: Callable[[], "Figure"]
+    """A partial of a module's function, so that another process can call it."""
 
 
 @dataclass(frozen=True)

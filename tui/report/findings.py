@@ -67,6 +67,7 @@ QUALIFIERS = (
     ("decay", "reaches farth", "That is among the exponents shown; others are hidden."),
     ("ladder", "^Nothing held", "That leaves out the ladder of baselines, which is not in the release."),
     ("ladder", "^Not tested", None),
+    ("coverage", "reaches fewer of them", None),
     ("region_networks", "is not compared", None),
 )
 """A table, words of a sentence that needs all of it, and what to add if it is not whole; None drops it."""
@@ -110,10 +111,6 @@ def _shown(release: Release) -> dict[str, pl.DataFrame]:
     keep("verdicts", scored)
     keep("selected", [*scored, *(name + SECOND_BEST for name in scored)])
     keep("sensitivity", [name for name in scored if name + SECOND_BEST in outcomes_of("selected")])
-    keep(
-        "embedding_coverage",
-        [name for name in outcomes_of("coverage") if not _lacks(tables, "coverage", name)],
-    )
     for name, column in NEVER_RELEASED.items():
         if name in frames and column.meta.output_name() not in frames[name]:
             frames[name] = frames[name].with_columns(column)
@@ -140,6 +137,8 @@ def _lacks(tables: Tables, name: str, outcome: str | None) -> bool:
     if name not in tables.names:
         return True
     rows = tables.about(name, outcome=outcome) if outcome and "outcome" in tables[name] else tables[name]
+    if name == "coverage" and "embeddings" in tables.names:  # only the embedded networks are compared
+        rows = rows.join(tables["embeddings"], on="network", how="semi")
     return rows.filter(SHOWN.get(name, True)).height < rows.height
 
 

@@ -25,7 +25,7 @@ TRAINING = {
             "walk_length": "walk length {}",
             "window_size": "window {}",
             "negatives": "{} negative samples",
-            "epochs": "epochs: {}",
+            "epochs": "{} epochs",
         },
     ),
     "line": (
@@ -83,7 +83,7 @@ def _networks(tables: Tables) -> Iterator[str]:
     for row in tables.rows("networks"):
         size = [f"{row[key]:,} {key}" for key in ("persons", "ties") if row[key] is not None]
         layers = [layer["layer"] for layer in tables.rows("layers", network=row["network"])]
-        within = f", in {len(layers)} layers ({named(layers)})" if len(layers) > 1 else ""
+        within = f", in the layers {named(layers)}" if len(layers) > 1 else ""
         if size:
             yield f'The network "{row["network"]}" has {_all(size)}{within}.'
     if tables.rows("networks"):
@@ -95,7 +95,7 @@ def _embeddings(tables: Tables) -> Iterator[str]:
     for method, (name, phrases) in TRAINING.items():
         if rows := [row for row in embeddings if row["method"] == method]:
             settings = [
-                phrase.format(_all(values, "or"))
+                (phrase.removesuffix("s") if values == [1] else phrase).format(_all(values, "or"))
                 for key, phrase in phrases.items()
                 if (values := _values(rows, key))
             ]
@@ -132,10 +132,8 @@ def _validation(release: Release) -> Iterator[str]:
     )
     if not (outcomes and folds and inner and trials and estimators):
         return
-    linear = _all(
-        "ridge regression" if row["kind"] == "number" else "L2-penalised logistic regression"
-        for row in outcomes
-    ).replace(" and ", " or ")
+    kinds = _all(("ridge" if row["kind"] == "number" else "L2-penalised logistic" for row in outcomes), "or")
+    linear = f"linear models ({kinds} regression)"
     yield (
         f"We fitted {_all(ESTIMATORS.get(name, linear) for name in estimators.split(', '))} under nested"
         f" cross-validation with {folds} outer and {inner} inner folds, the same for every model of an"
@@ -177,12 +175,14 @@ def _explanation(release: Release) -> Iterator[str]:
     tables = release.tables
     if not tables.rows("importance"):
         return
-    is_pinned = any(release.setting("explain", key) for key in ("embedding", "feature_set", "estimator"))
-    which = "the model that the study named" if is_pinned else "the best linear or XGBoost model"
-    yield (
-        f"We tuned and refitted {which}{' on DINE dimensions' * bool(tables.rows('selected'))} on all"
-        " respondents, and computed exact SHAP values."
-    )
+    which = "the linear or XGBoost model with the best mean score"
+    if tables.rows("selected"):
+        which += ", among those on DINE dimensions"
+        if len({row["layers"] for row in tables.rows("embeddings")}) > 1:
+            which += " and, where there was one, on an embedding of all layers"
+    if any(release.setting("explain", key) for key in ("embedding", "feature_set", "estimator")):
+        which = "a model whose settings we had fixed in part or in whole"
+    yield f"We explained {which}: we tuned and refitted it on all respondents, and computed exact SHAP values."
     if selected := tables.rows("selected"):
         how = (
             "fixed one dimension beforehand"

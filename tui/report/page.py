@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from tui.report.exhibits import HIDDEN, Gap, Listing, Plate
+from tui.report.exhibits import HIDDEN, Gap, Listing
 
 PAGE, FIGURES = "index.html", "figures"
 GENERATOR = "tiescope report"
@@ -54,11 +54,15 @@ th.number { white-space: normal; }
 
 @dataclass(frozen=True)
 class Drawn:
-    plate: Plate
+    title: str
+    caption: str
+    alt: str
     svg: bytes
     inches: tuple[float, float]
     files: Mapping[str, str]
     """By format, the path as seen from the page."""
+    lacks_letters: bool
+    """Whether a label has letters that the figures' font has not."""
 
 
 @dataclass(frozen=True)
@@ -144,13 +148,13 @@ def _figure(drawn: Drawn, number: int) -> Element:
     SubElement(
         _scroller(figure),
         "img",
-        alt=drawn.plate.alt,
+        alt=drawn.alt,
         width=str(width),
         height=str(height),
         style=f"--screen: {width}px; --paper: {drawn.inches[0]:.2f}in",
         src=f"data:image/svg+xml;base64,{b64encode(drawn.svg).decode()}",
     )
-    caption = _caption(figure, f"Figure {number}. {drawn.plate.title}", drawn.plate.caption)
+    caption = _caption(figure, f"Figure {number}. {drawn.title}", drawn.caption)
     files = SubElement(caption, "span", {"class": "files"})
     for form, path in drawn.files.items():
         _add(files, "a", form.upper(), href=path).tail = " "

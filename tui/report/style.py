@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 
 from tui.draw.look import GREEN, ORANGE, PURPLE, SKY, VERMILION
 from tui.report.exhibits import written
@@ -155,13 +155,17 @@ def tick(value: float, _: object = None) -> str:
 def log_axes(axes: Axes) -> None:
     """Call it once the limits are set. matplotlib's own labels for powers need mathematics in text."""
 
-    def power(value: float, _: object) -> str:
+    def power(value: float) -> str:
         factor, exponent = f"{value:.0e}".split("e")
         times = "" if factor == "1" else f"{factor}\N{MULTIPLICATION SIGN}"
         return f"{times}10{str(int(exponent)).translate(SUPERSCRIPTS)}"
 
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
-        axis.set_major_locator(LogLocator(subs=(1,) if high / low > 100 else (1, 2, 5), numticks=7))
-        axis.set_major_formatter(FuncFormatter(tick if low > 0.001 and high < 10_000 else power))
-        axis.set_minor_formatter(NullFormatter())
+        for subs in ((1,), (1, 3), (1, 2, 5), range(1, 10)):
+            ticks = [
+                at for at in LogLocator(subs=subs, numticks=7).tick_values(low, high) if low <= at <= high
+            ]
+            if len(ticks) >= (2 if subs == (1,) else 3):
+                break
+        axis.set_ticks(ticks, [(tick if low > 1e-4 and high < 1e4 else power)(at) for at in ticks])
     axes.minorticks_off()

@@ -21,7 +21,7 @@ LINKED = re.compile(rf'<a href="({FIGURES}/[\w-]+\.\w+)"'.encode())
 
 
 def write_report(
-    export: Path, out: Path | None, formats: Sequence[str], progress: Progress = silent
+    export: Path, out: Path | None, formats: Sequence[str], *, jobs: int, progress: Progress = silent
 ) -> tuple[Path, "Composed"]:
     """Return the page, and what it holds. An earlier report stays as it is until the new one is whole."""
     source = locate(export)
@@ -36,8 +36,8 @@ def write_report(
         with _own_matplotlib(scratch):
             from tui.report.composing import compose
 
-        (draft := scratch / "draft").mkdir()
-        composed = compose(release, draft, formats, progress)
+            (draft := scratch / "draft").mkdir()
+            composed = compose(release, draft, formats, jobs=jobs, progress=progress)
         for path in earlier:
             path.unlink(missing_ok=True)
         for path in (*draft.glob(f"{FIGURES}/*"), draft / PAGE):

@@ -34,6 +34,8 @@ from tui.report.style import (
 )
 from tui.views.view import groups
 
+LINES_PER_REGION = 2
+"""More would cover a map of few regions with nearly all its pairs."""
 MEANINGS = {
     "count": "Count is the number of ties between two regions.",
     "sci": "SCI is the number of ties between two regions over the number possible.",
@@ -47,8 +49,9 @@ def heaviest_pairs(tables: Tables) -> Exhibits:
         return
     names = {row["region"]: row["name"] for row in tables.rows("regions")}
     shown = tables.about("heaviest_pairs").drop_nulls("weight").sort("rank", maintain_order=True)
+    most = min(HEAVIEST, LINES_PER_REGION * len(atlas.centres))
     for part in shown.partition_by("weighting", maintain_order=True):
-        weighting, networks = part["weighting"][0], [pairs for _, pairs in groups(part, "network")]
+        weighting, networks = part["weighting"][0], [pairs[:most] for _, pairs in groups(part, "network")]
         tops = [
             f"In {top['network']} the heaviest shown joins"
             f" {' and '.join(names.get(top[end]) or top[end] for end in ('source', 'target'))}."
@@ -57,7 +60,7 @@ def heaviest_pairs(tables: Tables) -> Exhibits:
         yield Plate(
             f"heaviest-pairs-{weighting}",
             f"The heaviest pairs of regions by {WEIGHTINGS[weighting]}",
-            f"A line joins each of a network's heaviest released pairs, {HEAVIEST} at most; thicker lines"
+            f"A line joins each of a network's heaviest released pairs, {most} at most; thicker lines"
             f" rank higher. {MEANINGS[weighting]}",
             f"A map for each network, with lines between regions. {' '.join(tops)}",
             partial(_draw_heaviest, atlas, networks),
@@ -100,7 +103,7 @@ def _draw_scatter(grids: dict[str, list[Row]]) -> Figure:
     scale = LogNorm(1, max(2, *(cell["pairs"] for cells in grids.values() for cell in cells)))
     for number, (axes, (title, cells)) in enumerate(zip(plots, grids.items(), strict=True)):
         xs, ys, pairs = ([cell[key] for cell in cells] for key in ("weight_a", "weight_b", "pairs"))
-        squares = axes.scatter(xs, ys, 4, pairs, marker="s", linewidths=0, cmap="viridis_r", norm=scale)
+        squares = axes.scatter(xs, ys, 4, pairs, marker="s", linewidths=0, cmap="viridis", norm=scale)
         axes.set(xscale="log", yscale="log")
         log_axes(axes)
         first, room = cells[0], width / len(grids) - 0.7

@@ -48,8 +48,12 @@ def _levels(row: Row) -> str:
 
 
 def factor_verdicts(tables: Tables, outcome: str) -> Exhibits:
-    """Feature sets have the headline verdicts."""
-    rows = [row for row in tables.rows("factor_verdicts", outcome=outcome) if row["factor"] != "feature_set"]
+    """Feature sets and layers have figures of their own."""
+    rows = [
+        row
+        for row in tables.rows("factor_verdicts", outcome=outcome)
+        if row["factor"] not in ("feature_set", "layers")
+    ]
     yield from row_chart(
         "settings",
         f"What each setting is worth for {outcome}",
@@ -79,6 +83,7 @@ def contrasts(tables: Tables, outcome: str) -> Exhibits:
                 {True: "yes", False: "no", None: ""}[row["excludes_zero"]],
             ]
             for row in tables.rows("contrasts", outcome=outcome)
+            if row["factor"] != "layers"  # every pair of sets would be a row; the ranking says it better
         ],
     )
 

@@ -31,8 +31,9 @@ def stability(tables: Tables, outcome: str) -> Exhibits:
     ]
     is_cut = len(levels) + ties.height < patterns.height
     cut = f" An attribute's first {MOST_LEVELS} levels are drawn." if is_cut else ""
+    # A relation type that is alone cannot differ from all ties.
     for rows, what, measure, unit, whole in (
-        (ties.to_dicts(), "relation types", UTILITY, PER_MILLE, "ties"),
+        (ties.to_dicts() if ties.height > 1 else [], "relation types", UTILITY, PER_MILLE, "ties"),
         (levels, "attributes", "person strength", 1, "persons"),
     ):
         seeds = next((f"{row['repeats']} " for row in rows if row["repeats"]), "")
@@ -109,8 +110,9 @@ def sensitivity(tables: Tables, outcome: str) -> Exhibits:
             f" sizes. Of the main model: {sign_meaning(tables, outcome)} Of the second-best: {rerun.meaning}",
             [Track(f"Mean {UTILITY}"), "Main", "Second"],
             [
-                Line(label, _both([row["mean"], means.get(row["relation"])]), layer)
+                Line(label, _both([row["mean"], means[row["relation"]]]), layer)
                 for layer, label, row in by_layer(main.to_dicts())
+                if row["relation"] in means
             ],
         )
 

@@ -52,18 +52,19 @@ def importance(tables: Tables, outcome: str) -> Exhibits:
         f"The top predictors of {outcome}, by SHAP importance",
         f"Each panel is one {estimator} model. For each predictor the persons are cut into equal groups, ten"
         " at most, by their SHAP value. A dot is a group's mean: how far the predictor moves its prediction."
-        " A larger, darker dot is a group with a higher mean of the predictor itself. Importance is the mean"
-        " distance of the dots from 0. A dimension after DINE is not the one of that number before it.",
+        " A larger, darker dot is a group with a higher mean of the predictor itself, or a larger share of"
+        " its category. Importance is the mean distance of the dots from 0. A dimension after DINE is not the"
+        " one of that number before it.",
         [Track(f"Mean SHAP value ({unit})"), "Importance"],
         lines,
     )
 
 
 def _tenths(tenths: Sequence[Row]) -> Marks | str:
-    """The shades span the released means, and never a person's lowest or highest value."""
+    """The shades span the released means, never persons' own values; for a category, shares from 0 to 1."""
     shown = [tenth for tenth in tenths if tenth["mean_shap"] is not None]
     values = [tenth["mean_value"] for tenth in shown if tenth["mean_value"] is not None]
-    low, high = min(values, default=0), max(values, default=0)
+    low, high = (0, 1) if not values or shown[0]["one_hot"] else (min(values), max(values))
 
     def mark(value: float | None) -> Mark:
         if value is None:

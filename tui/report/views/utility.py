@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from sessions.findings.orientation import oriented
 from sessions.stages.recurrence import RELATION
 from sessions.tables import Row, Tables
-from tui.report.exhibits import HIDDEN, Exhibits, absence, signed, written
+from tui.report.exhibits import HIDDEN, Exhibits, absence, counted, signed, written
 from tui.report.rows import PLAIN, Line, Marks, Track, row_chart, stem
 from tui.report.style import MUTED, Mark
 from tui.report.views.reading import UTILITY, readings
@@ -93,7 +95,7 @@ def by_difference(tables: Tables, outcome: str) -> Exhibits:
         for row in rows.to_dicts():
             own = [t["mean"] for t in tenths if (t["attribute"], t["bin"]) == (row["attribute"], row["bin"])]
             cells = _cells(row, PER_MILLE, "ties", PLAIN, [mean for mean in own if mean is not None])
-            lines.append(Line(_difference(row), cells, f"Difference in {row['attribute']}"))
+            lines.append(Line(_difference(row, rows), cells, f"Difference in {row['attribute']}"))
         yield from row_chart(
             "utility-by-difference",
             f"Edge utility by how much the two persons differ, for {reading.subject}",
@@ -106,9 +108,16 @@ def by_difference(tables: Tables, outcome: str) -> Exhibits:
         )
 
 
-def _difference(row: Row) -> str:
+def _difference(row: Row, rows: pl.DataFrame) -> str:
     if row["kind"] == "level":
-        return f"{row['bin']} step{'s' * (row['bin'] > 1)} apart" if row["bin"] else "the same"
+        has_steps = (rows.filter(attribute=row["attribute"])["bin"] > 1).any()
+        return (
+            "the same"
+            if not row["bin"]
+            else f"{counted(row['bin'], 'step')} apart"
+            if has_steps
+            else "different"
+        )
     difference = row["difference"]
     mean = HIDDEN if difference is None else written(difference, ",.0f" if difference >= 100 else ".3g")
     return f"tenth {row['bin'] + 1}: {mean}"
