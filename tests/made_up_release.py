@@ -5,6 +5,7 @@ from itertools import combinations, product
 import numpy as np
 import polars as pl
 
+from engine.disclosure.rules import Rules
 from sessions.exports.release import as_files, type_name
 
 SECOND = "vote (second best)"
@@ -58,7 +59,7 @@ def write_release(frames, folder, file_type="csv"):
     columns = pl.DataFrame(described, ["table", "column", "type", "meaning"], orient="row")
     folder.mkdir(parents=True)
     for name, rows in (frames | {"columns": columns}).items():
-        for file, text in as_files(name, rows, file_type).items():
+        for file, text in as_files(name, rows, Rules(file_type=file_type)).items():
             (folder / file).write_bytes(text)
     return folder
 

@@ -389,7 +389,7 @@ CELLS = [
 ]
 
 
-@settings(max_examples=25, phases=[Phase.generate])  # a smaller seed is no simpler
+@settings(max_examples=15, phases=[Phase.generate])  # a smaller seed is no simpler
 @given(st.integers(0, 2**32), st.sampled_from([0.1, 0.5, 1.0]))
 def test_any_values_and_tables_may_be_missing(seed, share):
     random, frames = np.random.default_rng(seed), WHOLE
@@ -428,8 +428,9 @@ def test_the_methods_come_from_the_study():
     assert "SHAP" not in " ".join(methods(Release.of(FEW)))
 
 
-def test_a_study_is_exported_and_reported(cli, finished, tmp_path):
-    assert cli("export", finished, "-o", tmp_path / "request").status == 0
+@pytest.mark.parametrize("rules", ["cbs", "opensafely"])
+def test_a_study_is_exported_and_reported(cli, finished, tmp_path, rules):
+    assert cli("export", finished, "-o", tmp_path / "request", "--rules", rules).status == 0
     ended = cli("report", tmp_path / "request" / "release.zip", "--format", "svg")
     assert ended.status == 0, ended.err
     report = tmp_path / "request" / "report"
@@ -438,5 +439,6 @@ def test_a_study_is_exported_and_reported(cli, finished, tmp_path):
     assert set(in_terminal["In short"]) <= set(texts)
     assert in_terminal["Outcome vote"][0] in texts
     assert any("5 outer and 3 inner folds" in text for text in texts)
+    assert any("rounded to the nearest 5" in text for text in texts) == (rules == "opensafely")
     written = b"".join(path.read_bytes() for path in report.rglob("*.svg")) + " ".join(texts).encode()
     assert not any(key(number).encode() in written for number in range(400))

@@ -62,7 +62,7 @@ NEVER_RELEASED = {
 QUALIFIERS = (
     ("importance", "The top predictors", "Predictors whose importance is hidden are not ranked."),
     ("utility", "is highest for", "That is among the relation types shown; others are hidden."),
-    ("stability", "[Nn]o pattern of ties|Stable over|the pattern of", "Hidden patterns are not counted."),
+    ("stability", r"([Ss]table|recurs) over \d+ seeds", "Hidden patterns are not counted."),
     ("region_correlations", "most closely", "That is among the correlations shown; others are hidden."),
     ("decay", "reaches farth", "That is among the exponents shown; others are hidden."),
     ("ladder", "^Nothing held", "That leaves out the ladder of baselines, which is not in the release."),

@@ -182,7 +182,7 @@ def _explanation(release: Release) -> Iterator[str]:
             which += " and, where there was one, on an embedding of all layers"
     if any(release.setting("explain", key) for key in ("embedding", "feature_set", "estimator")):
         which = "a model whose settings we had fixed in part or in whole"
-    yield f"We explained {which}: we tuned and refitted it on all respondents, and computed exact SHAP values."
+    yield f"We explained {which}, by exact SHAP values after tuning and refitting it on all respondents."
     if selected := tables.rows("selected"):
         how = (
             "fixed one dimension beforehand"
@@ -208,6 +208,9 @@ def _explanation(release: Release) -> Iterator[str]:
 
 def _regions(release: Release) -> Iterator[str]:
     tables = release.tables
+    placed, compared = tables.rows("region_networks"), tables.rows("region_coverage", compared=True)
+    if placed and compared:
+        yield f"We analysed the ties of {_all(row['network'] for row in placed)} between {len(compared):,} regions."
     if tables.rows("region_strength"):
         controls = release.setting("regions", "controls")
         yield (

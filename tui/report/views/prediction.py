@@ -48,8 +48,8 @@ def score_summary(tables: Tables, outcome: str) -> Exhibits:
             "scores",
             f"Scores by feature set for {outcome}",
             "A mark is the mean of the observed scores on held-out persons, over all models of a feature set,"
-            " and its rule the 95% interval over the outer folds. The upright line is chance. Overlap between"
-            " rules decides nothing: the paired differences do." + f" {BEST_SUBSET}" * has_best,
+            " and its whiskers the 95% interval over the outer folds. The upright line is chance. Overlap"
+            " between whiskers decides nothing: the paired differences do." + f" {BEST_SUBSET}" * has_best,
             [Track(score_axis(metric), CHANCE[metric]), "Mean", "Scores"],
             [
                 Line(

@@ -106,8 +106,9 @@ def sensitivity(tables: Tables, outcome: str) -> Exhibits:
         yield from row_chart(
             "sensitivity",
             f"Edge utility under the main and the second-best model for {outcome}",
-            "Each model selects its own dimension, so compare the order of the relation types and not the"
-            f" sizes. Of the main model: {sign_meaning(tables, outcome)} Of the second-best: {rerun.meaning}",
+            "Each model selects its own dimension, so compare the order of the relation types that both have,"
+            f" and not the sizes. Of the main model: {sign_meaning(tables, outcome)} Of the second-best:"
+            f" {rerun.meaning}",
             [Track(f"Mean {UTILITY}"), "Main", "Second"],
             [
                 Line(label, _both([row["mean"], means[row["relation"]]]), layer)

@@ -31,11 +31,15 @@ def importance(tables: Tables, outcome: str) -> Exhibits:
         used = sorted((row for row in features if row["importance"]), key=lambda row: -row["importance"])
         model = {key: first[key] for key in MODEL}
         heading = f"{chr(ord('A') + number)}  {model_name(first)}"
+        if any(row["importance"] is None for row in features):
+            heading += " (hidden predictors are not ranked)"
+        if not used:
+            lines.append(
+                Line("", [HIDDEN if features[0]["importance"] is None else "none is used", ""], heading)
+            )
         for row in used[:TOP]:
             tenths = _tenths(tables.rows("shap_deciles", **model, feature=row["feature"]))
             lines.append(Line(row["feature"], [tenths, written(row["importance"], ".3f")], heading))
-        if any(row["importance"] is None for row in features):
-            lines.append(Line("(predictors not ranked)", [HIDDEN, HIDDEN], heading))
     if not lines:
         return
     focus, estimator = models[0][0]["class"], level_name(models[0][0]["estimator"])

@@ -101,7 +101,7 @@ def by_difference(tables: Tables, outcome: str) -> Exhibits:
             f"Edge utility by how much the two persons differ, for {reading.subject}",
             "For a number, the ties are cut into tenths by the difference between their two persons, and each"
             " line names its mean difference. For ordered levels the difference is in steps; other categories"
-            f" are the same or one step apart. Ties with an unknown end are left out. {reading.meaning}"
+            f" are the same or different. Ties with an unknown end are left out. {reading.meaning}"
             f" {TWO_TRACKS}",
             _columns(UTILITY, "Ties"),
             lines,

@@ -25,8 +25,8 @@ VERDICTS = {
     "no clear difference": Mark("no clear difference", MUTED, filled=False),
 }
 PAIRED = (
-    "A mark is the mean difference over the outer folds, and its rule the 95% interval. A verdict needs an"
-    " interval that excludes 0."
+    "A mark is the mean difference over the outer folds, and its whiskers the 95% interval. A verdict needs"
+    " an interval that excludes 0."
 )
 DIFFERENCE = ("Difference", "95% interval")
 
