@@ -93,7 +93,7 @@ def test_persons_whom_a_file_lacks_are_left_out_of_every_mean(town):
     pl.DataFrame(vectors).insert_column(0, pl.Series("id", map(key, numbers))).write_csv(
         town.with_name("mine.csv")
     )
-    pl.DataFrame({"id": range(4), "x": [0, 9e3, 2e4, 5e4], "y": 0}).write_csv(town.with_name("regions.csv"))
+    pl.DataFrame({"id": range(4), "x": [0, 9000, 20_000, 50_000], "y": 0}).write_csv(town.with_name("regions.csv"))
     edit(
         town,
         GRID,
