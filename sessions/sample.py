@@ -41,6 +41,10 @@ covariates = [  # columns of the survey or of the persons
     "age", "gender", "education", "parents_abroad", "income_percentile", "trust", "social_trust", "happiness",
 ]
 
+# Does the embedding know more than how many contacts a person has, and who they are? To test that:
+# [prediction]
+# baselines = ["region", "degree", "neighbours"]
+
 [explain]
 repeats = 5  # seeds: a pattern counts as stable only if it recurs when the embedding is made again
 

@@ -10,13 +10,22 @@ from sessions.tables import Tables
 
 def findings(tables: Tables) -> dict[str, list[str]]:
     """Return sentences by heading. Only tables that are up to date are spoken of."""
-    found = {"In short": list(in_short(tables)), "Networks": [*_networks(tables), *_dine_warnings(tables)]}
+    found = {
+        "In short": list(in_short(tables)),
+        "Inputs": list(_doubts(tables)),
+        "Networks": [*_networks(tables), *_dine_warnings(tables)],
+    }
     for outcome in tables.rows("outcomes"):
         found[f"Outcome {outcome['outcome']}"] = list(outcome_findings(tables, outcome))
     found["Regions"] = list(region_findings(tables))
     found["Connectivity"] = list(connectivity_findings(tables))
     found["Communities"] = list(community_findings(tables))
     return {heading: sentences for heading, sentences in found.items() if sentences}
+
+
+def _doubts(tables: Tables) -> Iterator[str]:
+    for row in tables.rows("doubts"):
+        yield f"Take care: {row['problem']} Fix: {row['fix']}"
 
 
 def _networks(tables: Tables) -> Iterator[str]:

@@ -93,7 +93,9 @@ def test_persons_whom_a_file_lacks_are_left_out_of_every_mean(town):
     pl.DataFrame(vectors).insert_column(0, pl.Series("id", map(key, numbers))).write_csv(
         town.with_name("mine.csv")
     )
-    pl.DataFrame({"id": range(4), "x": [0, 9000, 20_000, 50_000], "y": 0}).write_csv(town.with_name("regions.csv"))
+    pl.DataFrame({"id": range(4), "x": [0, 9000, 20_000, 50_000], "y": 0}).write_csv(
+        town.with_name("regions.csv")
+    )
     edit(
         town,
         GRID,

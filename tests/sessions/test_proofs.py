@@ -84,7 +84,7 @@ def test_clean_asks_and_spares_what_an_unfinished_study_may_need(finished, cli, 
         monkeypatch.setattr(typer, "confirm", lambda *_, answer=answer, **__: answer)
         assert said in cli("clean", finished).out
         assert bool(list(finished.parent.rglob("indices.npy"))) != answer
-    assert run(finished).computed == ["import town"]
+    assert run(finished).computed == ["import town", "count rows of town"]
 
 
 def test_one_changed_tie_is_named_as_the_cause_of_all_that_differs(finished, capsys):

@@ -60,7 +60,7 @@ def test_the_order_of_rows_and_the_format_change_no_result(finished):
         rows = pl.read_csv(finished.with_name(f"{name}.csv"), infer_schema=False)
         rows.sample(fraction=1, shuffle=True, seed=1).write_parquet(finished.with_name(f"{name}.parquet"))
         edit(finished, f"{name}.csv", f"{name}.parquet")
-    assert rerun(finished) == ["read survey", "read persons", "import town"]
+    assert rerun(finished) == ["read survey", "read persons", "import town", "count rows of town"]
 
 
 def test_new_names_fit_no_model_again(finished):
