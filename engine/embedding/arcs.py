@@ -1,6 +1,6 @@
 """A network's arcs in shuffled order, pass after pass, with nothing stored for each arc.
 
-Independent draws would miss a third of the arcs in each pass, and need half as many samples again.
+Independent draws would miss a third of the arcs in each pass, and learn less from as many samples.
 """
 
 import math
@@ -34,8 +34,10 @@ class Arcs(NamedTuple):
 
 
 @kernel(forceinline=True)
-def _turn(place: np.int64, by: np.int64, side: int) -> np.int64:
-    return place + by - side * (place + by >= side)
+def _turned(place: int, side: int, key: int, line: int) -> int:
+    """Move a place along its line of the square by that line's own random amount, round the end."""
+    place += int(random_below(key, line, side))
+    return place - side * (place >= side)
 
 
 @kernel(forceinline=True)
@@ -45,11 +47,11 @@ def _shuffled(place: int, count: int, side: int, key: int) -> int:
     The places fill a square, whose columns, rows and again columns are each turned at random (a Feistel
     network). A place that lands past the end goes round again.
     """
-    row, column = np.int64(np.uint64(place) // np.uint64(side)), np.int64(np.uint64(place) % np.uint64(side))
+    row, column = divmod(place, side)
     while True:
-        row = _turn(row, random_below(key, column, side), side)
-        column = _turn(column, random_below(key, side + row, side), side)
-        row = _turn(row, random_below(key, 2 * side + column, side), side)
+        row = _turned(row, side, key, column)
+        column = _turned(column, side, key, side + row)
+        row = _turned(row, side, key, 2 * side + column)
         if row * side + column < count:
             return row * side + column
 
@@ -60,7 +62,7 @@ def draw_arcs(arcs: Arcs, stream: int, first: int, ends: PersonIds) -> None:
     indptr, indices, signposts, shift = arcs
     count, drawn = len(indices), np.empty(_FLOCK, np.uint64)
     side, (number, place) = int(math.sqrt(count)) + 1, divmod(first, count)
-    key = np.int64(random_bits(stream, number))
+    key = int(np.int64(random_bits(stream, number)))
     for leader in range(0, len(ends), _FLOCK):
         flock = ends[leader : leader + _FLOCK]
         for at in range(len(flock)):
@@ -70,12 +72,12 @@ def draw_arcs(arcs: Arcs, stream: int, first: int, ends: PersonIds) -> None:
             place += 1
             if place == count:
                 number, place = number + 1, 0
-                key = np.int64(random_bits(stream, number))
+                key = int(np.int64(random_bits(stream, number)))
         for at in range(len(flock)):
             flock[at, 1] = indices[drawn[at]]
             prefetch(indptr, signposts[drawn[at] >> np.uint64(shift)] + 1)
         for at in range(len(flock)):
-            arc, post = np.int64(drawn[at]), drawn[at] >> np.uint64(shift)
+            arc, post = int(np.int64(drawn[at])), drawn[at] >> np.uint64(shift)
             low = np.int64(signposts[post])
             more = signposts[post + np.uint64(1)] - low
             while more > 1:

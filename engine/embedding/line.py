@@ -54,7 +54,9 @@ def line(
     preparing = partial(progress, done * ROWS, samples)
     preparing()
     arcs = Arcs.over(indptr, indices)
+    preparing()
     sample = _loss_sample(arcs, settings, streams)
+    preparing()
     trainer = LineTrainer(arcs, settings, streams, jobs, preparing)
     if saved:
         restore({"table": trainer.table}, saved, preparing)

@@ -1,7 +1,6 @@
 """LINE's trainer: draw ties, take gradients and update, batch by batch, in one kernel."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from engine.embedding.updates import BATCH_BYTES, Changes, add_changes
 from engine.lanes import aligned_zeros
 
 _START_RANGE = 0.05
+"""Narrower than the published start, whose noise a short run would not get rid of."""
 _PERSONS_PER_ROW = 1.5
 """A batch reads stale rows, so it has fewer rows than the network has persons."""
 _VISITS_TO_A_HUB = 4
@@ -57,7 +57,11 @@ class LineTrainer:
         source = self._arcs, self._stream, self.factors
         room = self._changes.rows.reshape(-1, 2), self._bench, self._changes
         run = first, blocks, rate, (last_rate - rate) / blocks
-        self._crew.run(partial(_train, self.table, *source, self.layout, *room, *run), blocks)
+
+        def work(counters: Ints, thread: int) -> int:
+            return _train(self.table, *source, self.layout, *room, *run, counters, thread)
+
+        self._crew.run(work, blocks)
 
 
 def _factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:

@@ -154,7 +154,11 @@ def _refuse_stray_keys(values: Vectors, dimensions: Sequence[str], path: Path) -
     values = values[~np.isnan(values[:, 0])]
     whole = (values == np.round(values)).all(axis=0)
     if len(values) >= MANY_KEYS and len(dimensions) > 1 and not whole.all():
-        strays = [dimensions[at] for at in np.flatnonzero(whole) if np.abs(values[:, at]).max() >= MANY_KEYS]
+        strays = [
+            dimensions[at]
+            for at in np.flatnonzero(whole).tolist()
+            if np.abs(values[:, at]).max() >= MANY_KEYS
+        ]
         if strays:
             raise InputError(
                 f"{path}: column {listed(strays)} holds large whole numbers, like a key and unlike the rest.",
