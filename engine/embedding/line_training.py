@@ -1,6 +1,7 @@
 """LINE's trainer: draw ties, take gradients and update, batch by batch, in one kernel."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -54,14 +55,10 @@ class LineTrainer:
 
     def train(self, first: int, blocks: int, rate: float, last_rate: float) -> None:
         """Train on the blocks numbered from `first`, a multiple of `batch_blocks`, at a falling rate."""
-        source = self._arcs, self._stream, self.factors
+        source = self.table, self._arcs, self._stream, self.factors, self.layout
         room = self._changes.rows.reshape(-1, 2), self._bench, self._changes
-        run = first, blocks, rate, (last_rate - rate) / blocks
-
-        def work(counters: Ints, thread: int) -> int:
-            return _train(self.table, *source, self.layout, *room, *run, counters, thread)
-
-        self._crew.run(work, blocks)
+        arguments = *source, *room, first, blocks, rate, (last_rate - rate) / blocks
+        self._crew.run(partial(_train, *arguments), blocks)
 
 
 def _factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:
