@@ -19,7 +19,7 @@ ROW = "\0row"
 """The column that each block gains: the row number as an editor or spreadsheet shows it."""
 
 BLOCK_BYTES = 1 << 24
-BLOCK_ROWS = 1 << 20
+BLOCK_ROWS, BLOCK_CELLS = 1 << 20, 1 << 24
 SAMPLE_BLOCKS, SAMPLE_BLOCK_BYTES, SAMPLE_BLOCK_CELLS = 3, 1 << 22, 1 << 19
 MOST_COLUMNS = 50_000
 HEADER_WITHIN_LINES = 100
@@ -146,7 +146,9 @@ class TableFile(ABC):
         """Yield the named columns and `ROW`. Empty text is null; rows without data go into `tally`."""
         self.tally = Tally()
         wanted = {name: self.require(name, "a column name") for name in names}
-        return self._blocks(wanted, BlockSize(BLOCK_BYTES, BLOCK_ROWS))
+        return self._blocks(
+            wanted, BlockSize(BLOCK_BYTES, min(BLOCK_ROWS, BLOCK_CELLS // max(1, len(wanted))))
+        )
 
     def read(self, names: Sequence[str]) -> pl.DataFrame:
         """Return the named columns whole."""

@@ -11,8 +11,10 @@ import polars as pl
 from engine.arrays import Flags, Vectors
 from engine.errors import InputError, listed
 from engine.progress import Progress, part_of, silent
+from engine.reading import cbs
 from engine.reading.files import ROW, TableFile, open_table
 from engine.reading.keys import KEY, MANY_KEYS, WRITTEN_GAPS, keys_of, link, refuse_empty, refuse_repeated
+from engine.reading.layouts import CBS_SOURCE
 from engine.reading.word2vec import KEY_COLUMN, open_word2vec
 
 _GENSIM_PICKLES = (".kv", ".model")
@@ -30,6 +32,8 @@ def read_vectors(
     keys: pl.Series,
     out: Callable[[int], Vectors],
     progress: Progress = silent,
+    *,
+    is_cbs: bool = False,
 ) -> int:
     """Fill `out(width)` with the vector of each of `keys`, or NaN, and return how many have one.
 
@@ -37,16 +41,18 @@ def read_vectors(
     dimension. The file is read twice, keys first, so that only its keys are ever held whole.
     """
     table = _open(path, id_columns)
-    id_columns = id_columns or [next(filter(table.has, (KEY_COLUMN, _PANDAS_INDEX)), table.columns[0])]
+    usual = (KEY_COLUMN, *(CBS_SOURCE[-1:] if is_cbs else ()), _PANDAS_INDEX)
+    id_columns = id_columns or [next(filter(table.has, usual), table.columns[0])]
+    id_columns = cbs.key_columns(table, id_columns) if is_cbs else id_columns
     dimensions = _dimensions(table, id_columns)
-    rows, places = _match(table, id_columns, keys, part_of(progress, 0, _SHARE_FOR_KEYS))
+    rows, places = _match(table, id_columns, keys, is_cbs, part_of(progress, 0, _SHARE_FOR_KEYS))
 
     vectors, found, reading = None, 0, part_of(progress, _SHARE_FOR_KEYS, 1)
     for block, share in table.blocks([*id_columns, *dimensions]):
         reading(share, 1)
         if block.is_empty():
             continue
-        refuse_empty(keys_of(block, id_columns, path), block, id_columns, path)
+        refuse_empty(keys_of(block, id_columns, path, is_cbs=is_cbs), block, id_columns, path)
         values = _values(block.select(dimensions), block[ROW], path)
         if vectors is None:
             _refuse_stray_keys(values, dimensions, path)
@@ -90,14 +96,14 @@ def _dimensions(table: TableFile, id_columns: Sequence[str]) -> list[str]:
 
 
 def _match(
-    table: TableFile, id_columns: Sequence[str], keys: pl.Series, progress: Progress
+    table: TableFile, id_columns: Sequence[str], keys: pl.Series, is_cbs: bool, progress: Progress
 ) -> tuple[pl.Series, pl.Series]:
     """Return the file's row numbers, and for each the place among `keys` or null."""
     parts = []
     for block, share in table.blocks(id_columns):
         progress(share, 1)
         if block.height:
-            parts.append(block.select(keys_of(block, id_columns, table.path), ROW))
+            parts.append(block.select(keys_of(block, id_columns, table.path, is_cbs=is_cbs), ROW))
     if not parts:
         raise InputError(f"{table.path} has no rows with a key.", "check that the file is complete.")
     written = pl.concat(parts)

@@ -44,7 +44,9 @@ def tokens(persons: int, settings: DeepWalk) -> float:
 def samples(persons: int, ties: int, settings: Line) -> float:
     """LINE's sampled arcs, in tokens of DeepWalk."""
     width = max(1, settings.dimension / Line().dimension)
-    return 0.3 * 2 * ties * (settings.epochs or 20) * width * beyond_cache(persons)
+    return (
+        0.3 * 2 * ties * (settings.for_network(persons, 2 * ties).epochs or 0) * width * beyond_cache(persons)
+    )
 
 
 def dine_steps(persons: int) -> int:

@@ -48,33 +48,23 @@ class Embedding:
 def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> None:
     import numpy as np
 
+    from engine.embedding.methods import embed
+
     indptr, indices = (np.asarray(np.load(ties.path(name), mmap_mode="r")) for name in ADJACENCY)
+    persons = int(np.count_nonzero(np.diff(indptr)))
     if isinstance(settings, Line):
-        from engine.embedding.line import line
-
-        vectors = line(
-            indptr,
-            indices,
-            settings,
-            seed=seed,
-            jobs=job.cores,
-            progress=job.progress,
-            checkpoints=job.checkpoints,
-        )
-    else:
-        from engine.embedding.deepwalk import deepwalk
-
-        vectors = deepwalk(
-            indptr,
-            indices,
-            settings,
-            seed=seed,
-            jobs=job.cores,
-            progress=job.progress,
-            checkpoints=job.checkpoints,
-        )
+        settings = settings.for_network(persons, len(indices))
+    vectors = embed(
+        indptr,
+        indices,
+        settings,
+        seed=seed,
+        jobs=job.cores,
+        progress=job.progress,
+        checkpoints=job.checkpoints,
+    )
     np.save(job.folder / VECTORS, vectors)
-    _describe(job, {**asdict(settings), "seed": seed}, int(np.count_nonzero(np.diff(indptr))))
+    _describe(job, {**asdict(settings), "seed": seed}, persons)
 
 
 EMBED = {
@@ -84,7 +74,7 @@ EMBED = {
 
 
 @task("embed", version=1, libraries=["polars"], tables=["embeddings"])
-def read_embedding(job: Job, *, keys: Output, settings: FromFile) -> None:
+def read_embedding(job: Job, *, keys: Output, settings: FromFile, is_cbs: bool) -> None:
     import numpy as np
 
     from engine.reading.vectors import read_vectors
@@ -94,7 +84,7 @@ def read_embedding(job: Job, *, keys: Output, settings: FromFile) -> None:
     def out(width: int) -> "Vectors":
         return job.array(VECTORS, np.float32, (len(persons), width))
 
-    found = read_vectors(settings.path, settings.id, persons, out, job.progress)
+    found = read_vectors(settings.path, settings.id, persons, out, job.progress, is_cbs=is_cbs)
     _describe(job, {"dimension": np.load(job.folder / VECTORS, mmap_mode="r").shape[1]}, found)
 
 
@@ -119,7 +109,9 @@ def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
 
 def _call(settings: Settings, network: Network, ties: Step, seed: int) -> Call:
     if isinstance(settings, FromFile):
-        return read_embedding(keys=network.imported.output(KEYS), settings=settings)
+        return read_embedding(
+            keys=network.imported.output(KEYS), settings=settings, is_cbs=network.written.layout == "cbs"
+        )
     embed = EMBED[settings.backend if isinstance(settings, DeepWalk) else "numba"]
     return embed(ties=ties.output(*ADJACENCY), settings=settings, seed=seed)
 

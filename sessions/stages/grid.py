@@ -62,7 +62,7 @@ def width_of(settings: Settings) -> int | None:
     """Return the number of columns. A file's is known only once it is read."""
     if isinstance(settings, FromFile):
         return None
-    return settings.dimension * (2 if isinstance(settings, Line) and settings.order == "both" else 1)
+    return settings.width if isinstance(settings, Line) else settings.dimension
 
 
 def grid_of(written: sections.Embeddings, preset: Preset) -> list[Settings]:

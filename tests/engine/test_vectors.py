@@ -116,3 +116,13 @@ def test_row_numbers_are_neither_a_dimension_nor_the_key(tmp_path):
     for id_columns, stray in ((None, "person"), (["person"], "row")):
         with pytest.raises(InputError, match=f'column "{stray}" holds large whole numbers'):
             read(path, numbers.cast(pl.String), id_columns)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["RINPERSOON,a,b\n4217,1,2\n", "RINPERSOONS,RINPERSOON,a,b\nR,4217,1,2\n", "id,a,b\nR|000004217,1,2\n"],
+)
+def test_keys_of_statistics_netherlands_are_made_whole(tmp_path, text):
+    (path := tmp_path / "vectors.csv").write_text(text)
+    found = read(path, pl.Series(["S|000004217", "R|000004217"]), is_cbs=True)
+    np.testing.assert_array_equal(found, [[np.nan, np.nan], [1, 2]])

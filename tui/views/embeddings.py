@@ -28,7 +28,10 @@ def _made(row: Row) -> str:
         return f"{row['dimension']} dimensions, read from a file"
     if row["method"] == "line":
         orders = "first and second order" if row["order"] == "both" else f"{row['order']} order"
-        return f"{orders}, {row['dimension']} wide{' each' * (row['order'] == 'both')}; seed {row['seed']}"
+        return (
+            f"{orders}, {row['dimension']} wide{' each' * (row['order'] == 'both')}; {row['epochs']} epochs;"
+            f" seed {row['seed']}"
+        )
     return (
         f"{row['epochs']} x {row['num_walks']} walks of {row['walk_length']} from each; window"
         f" {row['window_size']}; seed"
