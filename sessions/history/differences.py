@@ -12,7 +12,6 @@ from sessions.steps import table_file
 from sessions.tables import Tables
 from sessions.toml_text import toml_value
 
-PARTS = ("settings", "inputs", "versions", "machine", "results", "tables")
 DIGEST_SHOWN = 12
 OTHER_DIMENSIONS = (
     "The two explain different embeddings of {}. Dimension numbers do not carry over, so each "
@@ -23,7 +22,7 @@ OTHER_DIMENSIONS = (
 @dataclass(frozen=True)
 class Difference:
     part: str
-    """One of PARTS."""
+    """settings, inputs, versions, machine, results or tables."""
     name: str
     a: str | None
     b: str | None

@@ -10,7 +10,9 @@ import time
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import polars as pl
 import pytest
 from rich.color import ColorType
 from sitting import asynchronous, sitting
@@ -22,6 +24,7 @@ from sessions.session import recorded_steps
 from sessions.status import Status, StepStatus
 from sessions.store import Workspace
 from sessions.tables import Tables
+from tui.app import player
 from tui.app.desk import Desk
 from tui.app.panes import PANES
 from tui.app.worker import Ended
@@ -66,6 +69,7 @@ def recorded(workspace):
 @pytest.fixture(autouse=True)
 def _fixed_clock(monkeypatch):
     monkeypatch.setattr(time, "localtime", time.gmtime)
+    monkeypatch.setattr(player, "time", SimpleNamespace(monotonic=lambda: 0))
 
 
 def desk(recorded, before=None, journal=(), state="done", cause=None, workspace=None):
@@ -402,3 +406,22 @@ async def test_thousands_of_steps_with_names_and_stages_of_any_kind():
         assert "200 of 5,000" in await seat.press("slash")
         await seat.type("number 321")
         assert seat.app.bench.steps.selected.name == names[321]
+
+
+@asynchronous
+async def test_a_second_best_rerun_leads_to_its_own_outcome_in_other_panes(recorded):
+    tables = Tables(recorded)
+
+    def also(name, outcome):
+        return pl.concat([tables[name].with_columns(outcome=pl.lit(outcome)), tables[name]])
+
+    frames = {
+        name: also(name, "other") if "outcome" in tables[name] else tables[name] for name in tables.names
+    }
+    frames |= {name: also(name, "vote (second best)") for name in ("selected", "importance", "utility")}
+    async with sitting(Recording(Status({}, Tables.of(frames)), RunState())) as seat:
+        assert "· other ═" in await seat.press("3")
+        await seat.press("5", "f")
+        assert "· vote (second best) ═" in await seat.type("second best")
+        assert "unforeseen" not in seat.text
+        assert "· vote ═" in await seat.press("3")

@@ -91,6 +91,8 @@ async def test_a_headless_run_is_followed_and_stopped(town):
         async with sitting(Desk(town)) as seat:
             await seat.press("2")
             await seat.until("► embed DeepWalk 4 town")
+            assert "0001  ► running" in await seat.press("9")
+            assert "[2 Embeddings]" in await seat.press("enter")
             assert "already going" in await seat.press("R")
             await seat.press("x", "y")
             await seat.until('Stopped in "embed DeepWalk 4 town"')

@@ -55,7 +55,7 @@ def painted(status: Status, run: RunState, request: Request, focus: Focus, page:
 def _lead(status: Status, request: Request, checks: Mapping[str, Checked]) -> Iterator[Text]:
     asked = _counted(len(request.marked), "marked table") if request.marked else "all tables"
     if request.doing:
-        yield marked("running", f"{request.doing} {asked}. You can go on working; x stops it.")
+        yield marked("running", f"{request.doing} the export. You can go on working; x stops it.")
         yield plain(request.progress, GREY)
     elif request.problem:
         yield marked("failed", request.problem)
@@ -64,9 +64,7 @@ def _lead(status: Status, request: Request, checks: Mapping[str, Checked]) -> It
         more = f" {_counted(unchecked, 'more table')} to check: press r." if unchecked else ""
         yield plain(_verdict(Counter(check.status for check in known)) + more, "bold")
         if request.folder:
-            yield marked(
-                "done", f"Written to {request.folder}. Only its folder release may go to the agency."
-            )
+            yield marked("done", f"Written to {request.folder}. Its folder checker must stay inside.")
         else:
             yield plain("This prepares the site's output check, and does not replace it.", GREY)
     elif not any(map(status.is_whole, status.tables.names)):
@@ -121,6 +119,8 @@ def _why(table: str, status: Status, request: Request, check: Checked | None) ->
         size = "" if check.status == "held" else f": {_size(check)}"
         yield Text.assemble((glyph, f"bold {colour}"), f" {check.status.capitalize()}{size}.")
         yield bullets(check.reasons)
+    elif request.doing:
+        yield marked("running", f"{request.doing} the export.")
     elif request.marked and table not in request.marked:
         yield plain("It is not marked, so it stays out of the export. Press m to mark it.")
     else:
@@ -137,7 +137,7 @@ def _unfit(table: str, status: Status) -> tuple[str, str]:
 
 
 def _size(check: Checked) -> str:
-    return _counted(check.rows, "row") + (f"; hides cells of {check.hidden:,}" if check.hidden else "")
+    return _counted(check.rows, "row") + (f", {check.hidden:,} with hidden cells" if check.hidden else "")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -86,7 +86,8 @@ class Exporter:
         doing, request = self.request.doing, replace(self.request, doing="", progress="")
         if not ended.status:
             checks = {row["table"]: Checked(**row) for row in json.loads(ended.printed)}
-            self.request = replace(request, checks={**request.checks, **checks})
+            earlier = {} if request.folder else request.checks  # a written request bears on later checks
+            self.request = replace(request, checks={**earlier, **checks})
             return (
                 "The export is written." if request.folder else "The export is checked; nothing was written."
             )

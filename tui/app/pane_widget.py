@@ -42,9 +42,9 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
         self._cursor = min(places, key=lambda at: abs(at - self._cursor), default=0)
         self.virtual_size = Size(content.width + GUTTER, len(content.lines))
         if anew:
-            self.scroll_to(0, 0, animate=False, immediate=True)
+            self.scroll_to(0, 0, animate=False, force=True, immediate=True)
             if self._cursor:
-                self.call_after_refresh(self._reveal)  # how far it can scroll is known only then
+                self._reveal()
         self.refresh()
 
     def select(self, spot: Spot) -> None:
@@ -65,8 +65,9 @@ class PaneWidget(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def _reveal(self) -> None:
+        """By force, for new lines have no scrollbar until the next refresh."""
         if spot := self.selected:
-            self.scroll_to_region(Region(0, spot.line, 1, 1), animate=False, immediate=True)
+            self.scroll_to_region(Region(0, spot.line, 1, 1), animate=False, force=True, immediate=True)
         self.refresh()
 
     def move(self, step: int) -> None:

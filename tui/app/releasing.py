@@ -7,6 +7,7 @@ from engine.errors import listed
 from sessions.failures import failure_of
 from tui.app.actions import EXPORT
 from tui.app.dialogs import Prompt
+from tui.app.exporter import WRITING
 from tui.app.recalling import Recalling
 from tui.draw.look import plain
 
@@ -17,8 +18,8 @@ class Releasing(Recalling):
         check = request.checks_on(self.status.grounds).get(table) if self.status else None
         if not (table and self.status):
             self.say("There is no table here to mark.")
-        elif self.exporter.is_busy:
-            self.say("The marks stay as they are until the export has ended.")
+        elif request.doing == WRITING:
+            self.say("The marks stay as they are until the export is written.")
         elif table not in request.marked and not self.status.is_whole(table):
             self.say(f"{table} is out of date or unfinished, so it cannot be exported.")
         elif table not in request.marked and check and check.status == "held":

@@ -110,7 +110,7 @@ def entry_row(entry: Entry, timeline: Timeline, now: float) -> Text:
     into = clock(when - timeline.began, whole)
     if not isinstance(entry, Span):
         is_within = timeline.began <= when <= timeline.ended
-        dated = "" if is_within else f", {day_and_time(when)}"
+        dated = "" if is_within else f"  {day_and_time(when)}"
         return Text.assemble(
             (into if is_within else " " * len(into), GREY), "    ", plain(words(entry)), (dated, GREY)
         )

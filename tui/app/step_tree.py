@@ -73,7 +73,8 @@ class StepTree(ScrollView, can_focus=True, inherit_bindings=False):
 
     def reveal(self, name: str) -> None:
         """Scroll to a step without moving the cursor."""
-        self.scroll_to_region(Region(0, max(0, self._place(name) - 2), 1, 5), animate=False, immediate=True)
+        around = Region(0, max(0, self._place(name) - 2), 1, 5)
+        self.scroll_to_region(around, animate=False, force=True, immediate=True)
 
     def move(self, step: int) -> None:
         if self._rows:
