@@ -217,8 +217,8 @@ def test_a_sign_is_not_explained_without_the_tables_that_explain_it():
 def test_the_extreme_pairs_change_sides_with_the_direction():
     highest, lowest, *_ = plate(WHOLE, "extreme-pairs").draw().axes
     assert [highest.get_title("left"), lowest.get_title("left")] == [
-        "A  Highest utility, 1 pair",
-        "B  Lowest utility, 2 pairs",
+        "(A) Highest utility, 1 pair",
+        "(B) Lowest utility, 2 pairs",
     ]
     np.testing.assert_allclose(highest.collections[-1].get_segments(), [[(3500, 500), (500, 2500)]], atol=1)
 

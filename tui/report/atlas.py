@@ -28,7 +28,8 @@ Point = tuple[float, float]
 NO_MAP = 'The release has neither outlines ("region_shapes") nor centroids ("regions") to draw a map with.'
 BORDER = "#9A9A9A"
 TALLEST_MAP, TALLEST_FIGURE, TITLE_ROOM = 3.9, 8.4, 0.3
-FEW_LINES = 100
+FEW_CROSSINGS = 35
+"""Lines that are together longer than so many widths of the map get thinner, or they would cover it."""
 MOST_POINTS = 100_000
 """Finer outlines become a picture inside the figure, which keeps its file small."""
 
@@ -104,14 +105,14 @@ class Atlas:
         axes.set_aspect("equal", adjustable="datalim")  # were the box to shrink, the layout would clip titles
         axes.set_axis_off()
         filled = [region for region in self.outlines if region in fills]
-        for regions, colours, hatch in (
-            (filled, [fills[region] for region in filled], None),
-            ([region for region in self.outlines if region not in fills], ["white"], HATCH),
+        for regions, colours, edge, hatch in (
+            (filled, [fills[region] for region in filled], BORDER, None),
+            ([region for region in self.outlines if region not in fills], ["white"], MUTED, HATCH),
         ):
             shapes = PathCollection(
                 [self.outlines[region] for region in regions],
                 facecolors=colours,
-                edgecolors=BORDER,
+                edgecolors=edge,
                 linewidths=0.2,
                 hatch=hatch,
                 rasterized=len(self._points) > MOST_POINTS,
@@ -134,7 +135,9 @@ class Atlas:
         """Draw a line for each pair, the first ones thickest, and a ring for a region paired with itself."""
         placed = [(self.centres[a], self.centres[b]) for a, b in pairs if {a, b} <= self.centres.keys()]
         apart = [pair for pair in placed if pair[0] != pair[1]]
-        widths = (np.linspace(1, 0.3, len(apart)) * (0.9 if len(apart) <= FEW_LINES else 0.45)).tolist()
+        crossings = sum(math.dist(*pair) for pair in apart) / np.ptp(self._points, axis=0).max()
+        thickest = np.clip(math.sqrt(FEW_CROSSINGS / (crossings or 1)), 0.4, 1.1)
+        widths = (thickest * np.linspace(1, 0.35, len(apart))).tolist()
         lines = LineCollection(apart, colors=colour, linewidths=widths, alpha=0.6, capstyle="round")
         axes.add_collection(lines, autolim=False)
         alone = np.array([start for start, end in placed if start == end]).reshape(-1, 2)

@@ -169,11 +169,10 @@ def _without_tables(tables: Tables) -> Iterator[Gap]:
             by_study.setdefault(view.study, []).append(view)
     for study, views in by_study.items():
         names = [name for view in views for name in _missing(view, tables)]
-        noun, pronoun = ("tables", "them") if len(names) > 1 else ("table", "it")
+        noun = "tables" if len(names) > 1 else "table"
         yield Gap(
             "; ".join(view.title for view in views),
-            f"The release lacks the {noun} {listed(names)}. A study gives {pronoun} if it has {study}; an"
-            f" export may still leave {pronoun} out.",
+            f"The release lacks the {noun} {listed(names)}, for which a study needs {study}.",
         )
 
 

@@ -210,10 +210,8 @@ def _regions(release: Release) -> Iterator[str]:
     tables = release.tables
     placed, compared = tables.rows("region_networks"), tables.rows("region_coverage", compared=True)
     if placed and compared:
-        yield (
-            f"We analysed the ties of {_all(row['network'] for row in placed)} between {len(compared):,}"
-            " regions."
-        )
+        names = _all(row["network"] for row in placed)
+        yield f"We analysed the ties of {names} between {len(compared):,} regions."
     if tables.rows("region_strength"):
         controls = release.setting("regions", "controls")
         yield (

@@ -31,7 +31,7 @@ figure { margin: 2.2rem 0; }
 figcaption { font-size: 0.9rem; margin: 0.6rem 0; }
 .files a { margin-left: 0.5rem; white-space: nowrap; }
 .wide { overflow-x: auto; }
-img { display: block; width: var(--screen); max-width: 100%; min-width: var(--paper); height: auto; }
+img { display: block; width: var(--screen); max-width: 100%; height: auto; }
 table { border-collapse: collapse; font-size: 0.875rem; border-block: 1.5px solid #1a1a1a; }
 th, td { padding: 0.2rem 0.6rem; text-align: left; vertical-align: top; }
 th { border-bottom: 1px solid #1a1a1a; vertical-align: bottom; }
@@ -44,9 +44,10 @@ th.number { white-space: normal; }
   body { max-width: none; padding: 0; }
   nav, .files { display: none; }
   h2, h3, figcaption:first-child { break-after: avoid; }
-  figure.drawn, tr { break-inside: avoid; }
+  figure, tr { break-inside: avoid; }
   .wide { overflow: visible; }
-  img { width: var(--paper); min-width: 0; }
+  img { width: var(--paper); max-height: 195mm; object-fit: contain; object-position: left top; }
+  figcaption { max-width: none; }
   td, th { overflow-wrap: anywhere; }
 }
 """
@@ -119,7 +120,9 @@ def page(contents: Contents) -> bytes:
     for paragraph in contents.methods:
         _add(methods, "p", paragraph)
     if contents.gaps:
-        points = SubElement(section("Views that this release cannot support"), "ul")
+        gaps = section("Views that this release cannot support")
+        _add(gaps, "p", "A table is missing if the study did not compute it, or if it was not exported.")
+        points = SubElement(gaps, "ul")
         for gap in contents.gaps:
             _add(SubElement(points, "li"), "strong", f"{gap.title}.").tail = f" {gap.reason}"
     return f"<!DOCTYPE html>\n{tostring(html, 'unicode', method='html')}\n".encode()
@@ -137,16 +140,11 @@ def _caption(figure: Element, title: str, text: str) -> Element:
     return caption
 
 
-def _scroller(figure: Element) -> Element:
-    """On a narrow screen, what is wide scrolls sideways rather than shrinking until nobody can read it."""
-    return SubElement(figure, "div", {"class": "wide"}, tabindex="0")
-
-
 def _figure(drawn: Drawn, number: int) -> Element:
-    figure = Element("figure", {"class": "drawn"}, id=f"figure-{number}")
+    figure = Element("figure", id=f"figure-{number}")
     width, height = (round(inches * SCREEN_PIXELS) for inches in drawn.inches)
     SubElement(
-        _scroller(figure),
+        figure,
         "img",
         alt=drawn.alt,
         width=str(width),
@@ -164,7 +162,8 @@ def _figure(drawn: Drawn, number: int) -> Element:
 def _table(listing: Listing, number: int) -> Element:
     figure = Element("figure", id=f"table-{number}")
     _caption(figure, f"Table {number}. {listing.title}", listing.caption)
-    table = SubElement(_scroller(figure), "table")
+    scroller = SubElement(figure, "div", {"class": "wide"}, tabindex="0")  # for a narrow screen
+    table = SubElement(scroller, "table")
     head, body = SubElement(table, "thead"), SubElement(table, "tbody")
     rows = [(head, "th", [*listing.labels, *listing.numbers]), *((body, "td", row) for row in listing.rows)]
     for part, tag, cells in rows:

@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from tui.report.exhibits import HIDDEN, Exhibits, Gap, Plate
+from tui.report.exhibits import HIDDEN, Exhibits, Gap, Plate, written
 from tui.report.style import (
     DOUBLE,
     INK,
@@ -29,7 +29,9 @@ from tui.report.style import (
 )
 
 MARGIN, GUTTER, PADDING, INDENT = 0.06, 0.14, 0.03, 0.08
-WIDEST_LABEL, NARROWEST_TRACK, TICK_ROOM = 2.2, 1.8, 0.2
+WIDEST_LABEL, TICK_ROOM, HEADING_ROOM = 2.2, 0.2, 0.2
+CROWDED = 3.5
+"""The room of a track with many marks on each line."""
 TALLEST = 8.4
 """Of the lines alone. A longer chart goes on in another figure, so that each fits on a page."""
 LINES_IN_ALT = 12
@@ -42,6 +44,8 @@ class Track:
     reference: float | None = 0
     covers: Sequence[float] = ()
     """Values that the axis must reach, whatever is drawn."""
+    room: float = 1.8
+    """The width that it asks for."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,14 @@ class Marks:
     """Whether the span only leads the eye to the dot. It must not look like an interval."""
 
 
+Cell = Marks | str | float
+"""A float is written with a sign, and with the decimals that suit its column."""
+
+
 @dataclass(frozen=True)
 class Line:
     label: str
-    cells: Sequence[Marks | str]
+    cells: Sequence[Cell]
     """One for each column. On a track, text says why there is no mark."""
     group: str = ""
 
@@ -92,11 +100,12 @@ def row_chart(kind: str, title: str, caption: str, columns: Columns, lines: Sequ
         reasons = dict.fromkeys(str(line.cells[at]) for line in lines for at in tracks)
         yield Gap(title, f"None of its values is in the release: {'; '.join(filter(None, reasons))}.")
         return
+    lines = _written(lines)
     columns = [
         _covering(column, [line.cells[at] for line in lines]) if isinstance(column, Track) else column
         for at, column in enumerate(columns)
     ]
-    height = sum(_height(line) for line in lines) + 0.2 * len({line.group for line in lines})
+    height = sum(_height(line) for line in lines) + HEADING_ROOM * len({line.group for line in lines})
     size = math.ceil(len(lines) / math.ceil(height / TALLEST))
     parts = [lines[start : start + size] for start in range(0, len(lines), size)]
     for number, part in enumerate(parts, 1):
@@ -104,7 +113,25 @@ def row_chart(kind: str, title: str, caption: str, columns: Columns, lines: Sequ
         yield Plate(kind, named, caption, _alt(columns, part), partial(_draw, columns, part))
 
 
-def _covering(track: Track, cells: Sequence[Marks | str]) -> Track:
+def _written(lines: Sequence[Line]) -> list[Line]:
+    """The largest number of each column keeps three digits."""
+    forms = []
+    for cells in zip(*(line.cells for line in lines), strict=True):
+        largest = max((abs(cell) for cell in cells if isinstance(cell, float)), default=0) or 1
+        forms.append(f"+,.{max(0, 2 - math.floor(math.log10(largest)))}f")
+    return [
+        replace(
+            line,
+            cells=[
+                written(c, form) if isinstance(c, float) else c
+                for c, form in zip(line.cells, forms, strict=True)
+            ],
+        )
+        for line in lines
+    ]
+
+
+def _covering(track: Track, cells: Sequence[Cell]) -> Track:
     values = [*track.covers, *([] if track.reference is None else [track.reference])]
     for cell in cells:
         if isinstance(cell, Marks):
@@ -149,7 +176,8 @@ def _widths(columns: Columns, lines: Sequence[Line]) -> tuple[float, float, list
         2 * MARGIN + labels + sum(numbers.values()) + GUTTER * len(columns),
         len(columns) - len(numbers),
     )
-    width = next((width for width in WIDTHS if width - taken >= tracks * NARROWEST_TRACK), DOUBLE)
+    wanted = taken + sum(column.room for column in columns if isinstance(column, Track))
+    width = next((width for width in WIDTHS if width >= wanted), DOUBLE)
     return width, labels, [numbers.get(at, (width - taken) / tracks) for at in range(len(columns))]
 
 
@@ -216,7 +244,7 @@ def _draw(columns: Columns, lines: Sequence[Line]) -> Figure:
     return figure
 
 
-def _draw_track(axes: Axes, track: Track, cells: Sequence[tuple[float, Marks | str]], room: float) -> None:
+def _draw_track(axes: Axes, track: Track, cells: Sequence[tuple[float, Cell]], room: float) -> None:
     axes.patch.set_visible(False)
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
@@ -244,7 +272,7 @@ def _draw_track(axes: Axes, track: Track, cells: Sequence[tuple[float, Marks | s
         elif cell:
             # At the edge and on a ground of its own, where nobody takes it for a value.
             ground = {"facecolor": RULE, "linewidth": 0, "pad": 0.8}
-            note = fitted(cell, room, lines=1)
+            note = fitted(str(cell), room, lines=1)
             axes.text(low, y, note, va="center", style="italic", color=INK, bbox=ground)
     axes.add_collection(LineCollection(spans, colors=colours, linewidths=weights, zorder=2.5), autolim=False)
     for mark in sorted(dots, key=lambda mark: -mark.size):

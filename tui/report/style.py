@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from string import ascii_uppercase
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -53,7 +54,7 @@ SETTINGS: dict[str, Any] = {
     "xtick.major.pad": 2,
     "ytick.major.pad": 2,
     "lines.linewidth": 1.0,
-    "hatch.linewidth": 0.3,
+    "hatch.linewidth": 0.5,
     "legend.frameon": False,
     "legend.handletextpad": 0.4,
     "legend.columnspacing": 1.2,
@@ -129,8 +130,11 @@ def panels(count: int, width: float, across: int, height: float) -> tuple[Figure
 
 def name_panel(axes: Axes, number: int | None, title: str, room: float) -> None:
     """A panel that is alone has no number."""
-    letter = "" if number is None else f"{chr(ord('A') + number % 26)}  "
-    axes.set_title(fitted(letter + title, room, lines=2, bold=True))
+    axes.set_title(fitted(title if number is None else lettered(number, title), room, lines=2, bold=True))
+
+
+def lettered(number: int, title: str) -> str:
+    return f"({ascii_uppercase[number % len(ascii_uppercase)]}) {title}"
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist]) -> None:
@@ -165,7 +169,7 @@ def log_axes(axes: Axes) -> None:
             ticks = [
                 at for at in LogLocator(subs=subs, numticks=7).tick_values(low, high) if low <= at <= high
             ]
-            if len(ticks) >= (2 if subs == (1,) else 3):
+            if len(ticks) >= 3 or high / low > 100:
                 break
         axis.set_ticks(ticks, [(tick if low > 1e-4 and high < 1e4 else power)(at) for at in ticks])
     axes.minorticks_off()

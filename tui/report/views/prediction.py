@@ -5,7 +5,7 @@ from sessions.findings.checks import rung_name
 from sessions.stages.prediction import BEST
 from sessions.tables import Tables
 from tui.report.exhibits import HIDDEN, Exhibits, counted, sentences, written
-from tui.report.rows import Line, Marks, Track, dot, row_chart, stem
+from tui.report.rows import CROWDED, Line, Marks, Track, dot, row_chart, stem
 from tui.report.style import MUTED, Mark
 from tui.report.views.words import (
     DIFFERENCE,
@@ -35,7 +35,7 @@ GRID = (
     "A row holds the models that differ only in their embedding. Its best was picked on these same folds, so"
     " that score is somewhat too high."
 )
-ONE_MODEL = Mark("a model's mean over the outer folds", shape="|", size=6)
+ONE_MODEL = Mark("a model's mean over the outer folds", shape="|", size=8)
 ONE_FOLD = Mark("one outer fold", MUTED, filled=False, size=2.5)
 
 
@@ -98,7 +98,10 @@ def all_models(tables: Tables, outcome: str) -> Exhibits:
             is_grid and GRID,
             hidden and f"Hidden, and not drawn: {counted(hidden, 'model')}.",
         ),
-        [Track(score_axis(metric), CHANCE[metric]), *(["Best shown", "Models"] if is_grid else ["Mean"])],
+        [
+            Track(score_axis(metric), CHANCE[metric], room=CROWDED),
+            *(["Best shown", "Models"] if is_grid else ["Mean"]),
+        ],
         lines,
     )
 

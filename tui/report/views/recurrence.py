@@ -7,7 +7,7 @@ from sessions.stages.recurrence import FEWEST_RANKED, RELATION
 from sessions.tables import Row, Tables
 from tui.draw.look import VERMILION
 from tui.report.exhibits import HIDDEN, Exhibits, Listing, signed, written
-from tui.report.rows import Line, Marks, Track, dot, row_chart
+from tui.report.rows import Cell, Line, Marks, Track, dot, row_chart
 from tui.report.style import INK, Mark
 from tui.report.views.reading import STABLE, UNSTABLE, UTILITY, readings, sign_meaning
 from tui.report.views.sample import by_layer
@@ -53,7 +53,7 @@ def stability(tables: Tables, outcome: str) -> Exhibits:
         )
 
 
-def _stability_cells(row: Row, unit: float) -> list[Marks | str]:
+def _stability_cells(row: Row, unit: float) -> list[Cell]:
     if row["mean"] is None or row["stable"] is None:
         return [HIDDEN, "", "", ""]
     mark = STABLE if row["stable"] else UNSTABLE
@@ -63,7 +63,7 @@ def _stability_cells(row: Row, unit: float) -> list[Marks | str]:
         for value, own in ((row["threshold"], THRESHOLD), (row["size"], mark))
         if value is not None
     ]
-    return [dot(mean, lowest, highest, mark), signed(mean, 2), Marks(sizes), "yes" if row["stable"] else "no"]
+    return [dot(mean, lowest, highest, mark), mean, Marks(sizes), "yes" if row["stable"] else "no"]
 
 
 def dimensions(tables: Tables, outcome: str) -> Exhibits:
@@ -118,7 +118,7 @@ def sensitivity(tables: Tables, outcome: str) -> Exhibits:
         )
 
 
-def _both(means: Sequence[float | None]) -> list[Marks | str]:
+def _both(means: Sequence[float | None]) -> list[Cell]:
     scaled = [mean and mean * PER_MILLE for mean in means]
     dots = [(mean, mark) for mean, mark in zip(scaled, RERUNS, strict=True) if mean is not None]
-    return [Marks(dots) if dots else HIDDEN, *(signed(mean, 2) for mean in scaled)]
+    return [Marks(dots) if dots else HIDDEN, *(HIDDEN if mean is None else mean for mean in scaled)]

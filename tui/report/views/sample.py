@@ -18,7 +18,7 @@ def by_layer(rows: list[Row]) -> list[tuple[str, str, Row]]:
     layers = list(dict.fromkeys(row["layer"] for row in rows))
     named = [(layer, label, row) for row in rows for layer, label in [relation_labels(row)]]
     named.sort(key=lambda entry: layers.index(entry[0]) if entry[0] else len(layers))
-    others = "Layers of one relation type" * any(layer for layer, *_ in named)
+    others = "Other relation types" * any(layer for layer, *_ in named)
     return [(layer or others, label, row) for layer, label, row in named]
 
 

@@ -9,8 +9,8 @@ from sessions.findings.orientation import MODEL
 from sessions.reruns import base_outcome
 from sessions.tables import Row, Tables
 from tui.report.exhibits import HIDDEN, Exhibits, written
-from tui.report.rows import Line, Marks, Track, row_chart
-from tui.report.style import MUTED, Mark
+from tui.report.rows import CROWDED, Line, Marks, Track, row_chart
+from tui.report.style import MUTED, Mark, lettered
 from tui.report.views.words import feature_set_order, level_name, model_name
 from tui.views.explanation import TOP
 from tui.views.view import groups
@@ -30,7 +30,7 @@ def importance(tables: Tables, outcome: str) -> Exhibits:
     for number, (first, features) in enumerate(models):
         used = sorted((row for row in features if row["importance"]), key=lambda row: -row["importance"])
         model = {key: first[key] for key in MODEL}
-        heading = f"{chr(ord('A') + number)}  {model_name(first)}"
+        heading = lettered(number, model_name(first))
         if any(row["importance"] is None for row in features):
             heading += " (hidden predictors are not ranked)"
         if not used:
@@ -59,7 +59,7 @@ def importance(tables: Tables, outcome: str) -> Exhibits:
         " A larger, darker dot is a group with a higher mean of the predictor itself, or a larger share of"
         " its category. Importance is the mean distance of the dots from 0. A dimension after DINE is not the"
         " one of that number before it.",
-        [Track(f"Mean SHAP value ({unit})"), "Importance"],
+        [Track(f"Mean SHAP value ({unit})", room=CROWDED), "Importance"],
         lines,
     )
 

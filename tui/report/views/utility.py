@@ -8,7 +8,7 @@ from sessions.findings.orientation import oriented
 from sessions.stages.recurrence import RELATION
 from sessions.tables import Row, Tables
 from tui.report.exhibits import HIDDEN, Exhibits, absence, counted, signed, written
-from tui.report.rows import PLAIN, Line, Marks, Track, row_chart, stem
+from tui.report.rows import PLAIN, Cell, Line, Marks, Track, row_chart, stem
 from tui.report.style import MUTED, Mark
 from tui.report.views.reading import UTILITY, readings
 from tui.report.views.sample import by_layer
@@ -23,16 +23,14 @@ TWO_TRACKS = (
 )
 
 
-def _cells(
-    row: Row, factor: float, count: str, mark: Mark, tenths: Sequence[float] = ()
-) -> list[Marks | str]:
+def _cells(row: Row, factor: float, count: str, mark: Mark, tenths: Sequence[float] = ()) -> list[Cell]:
     """Return the cells of `_columns`."""
     if row["mean"] is None:
         return [absence(row, count), "", "", written(row[count])]
     mean, reach = factor * row["mean"], None if row["sd"] is None else 2 * factor * row["sd"]
     dots = [*((factor * tenth, TENTH) for tenth in tenths), (mean, SPREAD)]
     spread = Marks(dots, None if reach is None else (mean - reach, mean + reach))
-    return [stem(mean, mark), signed(mean, 2), spread, written(row[count])]
+    return [stem(mean, mark), mean, spread, written(row[count])]
 
 
 def _columns(measure: str, count: str) -> list[Track | str]:
