@@ -27,7 +27,7 @@ def report(
     ] = None,
     formats: Annotated[
         list[Format] | None,
-        Option("--format", help="Write the figures only in this format; may be repeated."),
+        Option("--format", metavar="NAME", help="Only svg, pdf or png; may be repeated.  [default: all]"),
     ] = None,
     jobs: Jobs = None,
 ) -> None:
