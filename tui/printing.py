@@ -11,6 +11,7 @@ from rich.table import Table
 from engine.errors import InputError, choose_from
 from sessions.findings.gates import has_nothing_to_explain
 from sessions.findings.summary import findings
+from sessions.spreadsheets import as_text
 from sessions.tables import DESCRIPTIONS, Tables
 from tui.draw.charts import Page, table
 from tui.draw.look import GREY, look_for, plain
@@ -24,7 +25,7 @@ REDIRECTED_WIDTH = 100
 
 def print_summary(tables: Tables) -> None:
     """Print the main charts, then the findings."""
-    console = _console()
+    console = standard_output()
     scene = Scene(tables, _page(console), brief=True)
     for outcome in tables.about("outcomes").get_column("outcome", default=[]):
         for name in (
@@ -60,14 +61,14 @@ def print_catalogue(tables: Tables, form: Form) -> None:
         (name, "ready" if tables.is_current(name) else "to run", DESCRIPTIONS[name]) for name in tables.names
     ]
     if form in ("csv", "json"):
-        _write(pl.LazyFrame(rows, ["table", "state", "holds"], orient="row"), form)
+        write_rows(pl.LazyFrame(rows, ["table", "state", "holds"], orient="row"), form)
         return
     listing = Table.grid(padding=(0, 2))
     for name, state, holds in rows:
         listing.add_row(
             plain(name, "bold"), plain(state, "" if state == "ready" else "yellow"), plain(holds, GREY)
         )
-    _console().print(listing)
+    standard_output().print(listing)
 
 
 def print_table(
@@ -80,13 +81,13 @@ def print_table(
     sort: str | None = None,
 ) -> None:
     """Print a table's rows that have the values in `only`, by the column `sort`; "-score" is downwards."""
-    rows, console = _narrowed(tables.scan(name, partial=partial), name, only), _console()
+    rows, console = _narrowed(tables.scan(name, partial=partial), name, only), standard_output()
     if sort:
         if (column := sort.removeprefix("-")) not in (columns := rows.collect_schema().names()):
             raise InputError(f'The table "{name}" has no column "{column}".', choose_from(column, columns))
         rows = rows.sort(column, descending=column != sort, nulls_last=True, maintain_order=True)
     if form in ("csv", "json"):
-        _write(rows, form)
+        write_rows(rows, form)
     elif not (count := rows.select(pl.len()).collect().item()):
         console.print(plain(f'The table "{name}" has no rows.'))
     elif form == "chart" and name in VIEWS:
@@ -114,25 +115,19 @@ def _narrowed(rows: pl.LazyFrame, name: str, only: Mapping[str, object]) -> pl.L
     return rows
 
 
-def _write(rows: pl.LazyFrame, form: Form) -> None:
+def write_rows(rows: pl.LazyFrame, form: Form) -> None:
     """Write UTF-8 whatever the terminal's code page, so that no label is changed."""
     out = sys.stdout.buffer
     if form == "json":
         out.write(rows.collect().write_json().encode() + b"\n")
         return
-    rows = rows.with_columns(_as_text(pl.col(pl.String)))
+    rows = rows.with_columns(as_text(pl.col(pl.String)))
     out.write(rows.clear().collect().write_csv().encode())
     for block in rows.collect_batches():
         out.write(block.write_csv(include_header=False).encode())
 
 
-def _as_text(labels: pl.Expr) -> pl.Expr:
-    """Put an apostrophe before a label that a spreadsheet would run as a formula."""
-    is_formula = labels.str.contains(r"^\s*[=+@-]") & ~labels.str.contains(r"^[+-]?[\d.]*$")
-    return pl.when(is_formula).then("'" + labels).otherwise(labels).name.keep()
-
-
-def _console() -> Console:
+def standard_output() -> Console:
     return Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
 
 

@@ -12,7 +12,7 @@ from sessions.history.timeline import Timeline
 from sessions.tables import Tables
 from tui.app.session_text import compared, entries, entry_row, session_rows, story
 from tui.draw.look import plain
-from tui.printing import Form, _console, _write, print_summary
+from tui.printing import Form, print_summary, standard_output, write_rows
 
 SESSION_COLUMNS = {"session": str, "state": str, "began": str, "seconds": float, "changed": str, "notes": str}
 DIFFERENCE_COLUMNS = dict.fromkeys(("part", "name", "a", "b"), str)
@@ -31,9 +31,9 @@ def print_sessions(sessions: Sequence[Session], form: Form) -> None:
             )
             for session, before in zip(sessions, [*sessions[1:], None], strict=False)
         ]
-        _write(pl.LazyFrame(rows, SESSION_COLUMNS, orient="row"), form)
+        write_rows(pl.LazyFrame(rows, SESSION_COLUMNS, orient="row"), form)
     elif sessions:
-        console = _console()
+        console = standard_output()
         for row in session_rows(sessions, {}):
             console.print(row, soft_wrap=isinstance(row, Text))
     else:
@@ -43,16 +43,16 @@ def print_sessions(sessions: Sequence[Session], form: Form) -> None:
 def print_differences(a: Session, b: Session, form: Form) -> None:
     comparison = compare(a, b)
     if form == "rows":
-        _console().print(compared(a, b, comparison))
+        standard_output().print(compared(a, b, comparison))
     else:
-        _write(
+        write_rows(
             pl.LazyFrame(list(map(astuple, comparison.differences)), DIFFERENCE_COLUMNS, orient="row"), form
         )
 
 
 def print_timeline(session: Session) -> None:
     """Print what happened, then the findings of the tables that the session left whole."""
-    timeline, console = Timeline(session), _console()
+    timeline, console = Timeline(session), standard_output()
     console.print(plain(story(timeline), "bold"), soft_wrap=True)
     console.print()
     for entry in entries(timeline):

@@ -35,7 +35,7 @@ def oriented(rows: pl.DataFrame, tables: Tables) -> pl.DataFrame:
 
 
 def _turned(rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.with_columns(-pl.col(name) for name in SIGNED if name in rows)
+    rows = rows.with_columns(-pl.col(name) for name in SIGNED if rows.schema.get(name, pl.Null) != pl.Null)
     if "lower" in rows:
         rows = rows.with_columns(lower=-pl.col("upper"), upper=-pl.col("lower"))
     if "decile" in rows:
