@@ -50,7 +50,7 @@ def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
         yield from checks.ladder_findings(rungs, tables)
     if wins(alone):
         yield from checks.layer_findings(tables.rows("layer_ranking", outcome=name))
-        if len(tables.rows("embedding_coverage", outcome=name)) > 1:
+        if len(tables.rows("embeddings")) > 1:
             yield from checks.factor_findings(tables.rows("factor_verdicts", outcome=name))
     if verdicts and not has_nothing_to_explain(tables, name):
         yield from _predictors(tables, name)
