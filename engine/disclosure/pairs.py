@@ -56,6 +56,7 @@ def tally_pair_utility(
     The rows without `away` are the residents' parts in Q, the sum over their region's pairs.
     """
     h = np.asarray(h)
+    homes = np.where(np.isnan(h[:, 0]), np.int32(-1), homes)
     ties: Floats = np.zeros((1, regions, regions))
     count_ties(
         network, homes, [network.relations], ties, jobs=jobs, progress=part_of(progress, 0, COUNTING_SHARE)
@@ -66,7 +67,6 @@ def tally_pair_utility(
         away = homes[arcs.other]
         parts = arcs.utility(h, dimension) / ties[0, home, away]
         cells = np.column_stack([away, np.full(len(away), regions)])
-        cells[np.isnan(parts)] = -1
         return Tally.of(regions + 1, marks, arcs.own.repeat(2), cells.ravel(), parts.repeat(2))
 
     sides = _over_regions(network, homes, regions, count, jobs, part_of(progress, COUNTING_SHARE, 1))

@@ -62,6 +62,8 @@ class Sheet:
         """What the rules cannot judge, and a person must."""
         self.left_out: str | None = None
         """Why some rows were not even checked."""
+        self.ranked_by: str | None = None
+        """The column that the rows are in the order of, if that would tell its hidden values."""
         self.stand_in = pl.lit(HIDDEN_LABEL)
         self._hidden: dict[str, Flags] = {}
         self._dropped = np.zeros(rows.height, np.bool_)
@@ -71,7 +73,10 @@ class Sheet:
     def hide(
         self, columns: str, cells: pl.DataFrame, /, *on: str, where: pl.Expr = EVERY_ROW, **computed: pl.Expr
     ) -> "Sheet":
-        """Hide the columns, named with spaces between, in the rows whose cell is hidden or is not found."""
+        """Hide the columns, named with spaces between, in the rows whose cell is hidden or is not found.
+
+        With a count among the keys, it leaves only if it is the very count that was checked.
+        """
         keys = [*on, *computed]
         cells = as_cells(cells)
         found = cells.select(
@@ -158,7 +163,8 @@ class Sheet:
             group = [
                 column for column in self.columns[: self.columns.index(labels[0])] if column in declared.free
             ]
-            order = pl.min(ROW).over(group), MASK + labels[0], pl.when(MASK + labels[0]).then(labels[0])
+            is_last = MASK + (self.ranked_by or labels[0])
+            order = pl.min(ROW).over(group), is_last, pl.when(is_last).then(labels[0])
             rows = (
                 rows.with_row_index(ROW)
                 .sort(order, maintain_order=True)

@@ -255,6 +255,28 @@ def test_a_later_request_is_compared_with_the_earlier(cli, tmp_path):
     assert exported(cli, study, name="third")["classes"]["persons"].to_list() == [79, 79]
 
 
+def test_persons_without_a_vector_do_not_show_by_subtraction(cli, tmp_path):
+    study = write_hamlets(tmp_path, 3)
+    keys = pl.read_csv(tmp_path / "persons.csv", infer_schema=False)["id"][4:]
+    vectors = pl.DataFrame(np.random.default_rng(0).normal(size=(len(keys), 3)), ["d0", "d1", "d2"])
+    vectors.with_columns(keys).write_csv(tmp_path / "vectors.csv")
+    edit(study, "dimension = 4\nnum_walks = 5", 'file = "vectors.csv"')
+    study.write_text(study.read_text() + "[explain]\nrepeats = 2\nsecond_best = true\n")
+    cli("run", study)
+    assert "want of a declared rule" not in json.dumps(preview(cli, study))
+    tables = exported(cli, study)
+    work = tables["utility"].filter(relation="work", outcome="vote")
+    assert (work["ties"].item(), work["mean"].count()) == (None, 1)
+    assert tables["stability"].filter(name="work").select(pl.count("count", "mean")).row(0) == (0, 1)
+    assert tables["embeddings"]["persons"].item() is None
+    assert tables["strength"].filter(level="north")["mean"].count() == 2
+    assert tables["strength_correlations"]["persons"].count() == 0
+    stored = tiescope.open(study).results()["region_strength"]
+    both = tables["region_strength"].drop_nulls("q").join(stored, on=["outcome", "dimension", "region"])
+    assert both.height > 5
+    assert both["q"].equals(both["q_right"].alias("q"))
+
+
 def test_flows_leave_only_when_public(cli, tmp_path):
     study = write_hamlets(tmp_path, 0, outcome=False)
     edit_table(tmp_path / "regions.csv", people=500)

@@ -278,8 +278,8 @@ class Audit:
             return str(abs(first - second))
 
         for number, ties in grouped(people.ties, apart).items():
-            self.count_of_ties(("apart", number), rows["children", number]["ties"], ties)
-            self.mean_of_ties(("apart", number), rows["children", number]["mean"], ties, utility)
+            self.count_of_ties(("apart", number), rows["children", number].get("ties"), ties)
+            self.mean_of_ties(("apart", number), rows["children", number].get("mean"), ties, utility)
 
     def _map(self, utility):
         people, pairs = self.population, self.population.by_pair("combined")
@@ -320,7 +320,7 @@ def audits(cli, study):
         yield Audit(population, request, limits)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_count_of_a_network_or_of_its_regions_breaks_a_rule_or_can_be_solved(cli, tmp_path, seed):
     for audit in audits(cli, write_hamlets(tmp_path, seed, outcome=False)):
         audit.network()

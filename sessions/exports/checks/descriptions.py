@@ -37,7 +37,9 @@ def networks(desk: Desk) -> Sheet:
 
 
 def degrees(desk: Desk) -> Sheet:
-    sheet = desk.sheet("degrees").hide("persons", counts(desk, NETWORK, DEGREE), "network", "lowest")
+    sheet = desk.sheet("degrees").hide(
+        "persons", counts(desk, NETWORK, DEGREE), "network", "lowest", "persons"
+    )
     return sheet.drop_hidden("persons").rests_on(counts(desk, NETWORK, EVERYONE))
 
 
@@ -88,7 +90,9 @@ def _answers(desk: Desk) -> pl.DataFrame:
 
 
 def classes(desk: Desk) -> Sheet:
-    sheet = desk.sheet("classes").hide("class persons", _answers(desk), "outcome", level=pl.col("class"))
+    sheet = desk.sheet("classes").hide(
+        "class persons", _answers(desk), "outcome", "persons", level=pl.col("class")
+    )
     return sheet.rests_on(counts(desk, RESPONDENTS, EVERYONE))
 
 
@@ -137,7 +141,9 @@ def _from_rounded_counts(desk: Desk) -> pl.DataFrame:
 
 def sample_levels(desk: Desk) -> Sheet:
     sheet = desk.sheet("sample_levels")
-    sheet.hide("level persons share", counts(desk, RESPONDENTS, LEVEL), "outcome", "variable", "level")
+    sheet.hide(
+        "level persons share", counts(desk, RESPONDENTS, LEVEL), "outcome", "variable", "level", "persons"
+    )
     if desk.rules.round_to > 1:
         shown, of = rounded(PERSONS, desk.rules), ("outcome", "variable")
         sheet.change(lost=sheet.is_hidden("persons"))

@@ -140,6 +140,7 @@ def importance(desk: Desk) -> Sheet:
         _of_covariates(desk, desk.once(shap_tallies).filter(~IS_GROUP, role=SHAP), only_rare=True)
     )
     sheet = desk.sheet("importance").hide("importance mean_absolute direction", cells, *FEATURE)
+    sheet.ranked_by = "importance"
     sheet.hide("mean_absolute", _of_covariates(desk, cells), *FEATURE)
     return _hide_labels(desk, hide_respondents(desk, sheet))
 

@@ -158,12 +158,10 @@ def count_strength(
     persons = attributes.persons.frame(KEYS)["key"]
     rows = rows_of(persons, keys.frame(KEYS)["key"]).fill_null(-1).to_numpy()
     values: Floats = np.append(np.load(strength.path(STRENGTH), mmap_mode="r")[:, dimension], 0.0)[rows]
-    marks = marks_of(persons)
-    levels = (
-        tally_levels(marks, attributes.column(name), values).with_columns(role=pl.lit(GROUP))
-        for name in attributes.names
+    defined = ~np.isnan(values)
+    marks, values = marks_of(persons)[defined], values[defined]
+    levels = pl.concat(
+        tally_levels(marks, attributes.column(name).filter(defined), values) for name in attributes.names
     )
-    job.save(
-        TALLY,
-        pl.concat([tally_everyone(marks, values).with_columns(role=pl.lit(WHOLE)), *levels], how="diagonal"),
-    )
+    everyone = tally_everyone(marks, values).with_columns(role=pl.lit(WHOLE))
+    job.save(TALLY, pl.concat([everyone, levels.with_columns(role=pl.lit(GROUP))], how="diagonal"))

@@ -73,8 +73,10 @@ def tie_counts(desk: Desk, role: str) -> pl.DataFrame:
 
 
 def names_of(cells: pl.DataFrame) -> pl.DataFrame:
-    """Return cells that hide only the names that the study file does not give."""
-    return cells.with_columns(rule=pl.when(~pl.col("is_named")).then("rule"))
+    """Return cells that hide only the names that the study file does not give. A name releases no count."""
+    return cells.with_columns(
+        rule=pl.when(~pl.col("is_named")).then("rule"), statistic=pl.lit(None, pl.String)
+    )
 
 
 def hidden_layers(desk: Desk) -> pl.DataFrame:
@@ -84,13 +86,13 @@ def hidden_layers(desk: Desk) -> pl.DataFrame:
 
 def layers(desk: Desk) -> Sheet:
     cells = tie_counts(desk, LAYER)
-    sheet = desk.sheet("layers").hide("ties", cells, "network", "layer")
+    sheet = desk.sheet("layers").hide("ties", cells, "network", "layer", "ties")
     return sheet.hide("layer", names_of(cells), "network", "layer")
 
 
 def relations(desk: Desk) -> Sheet:
     cells = tie_counts(desk, RELATION)
-    sheet = desk.sheet("relations").hide("ties", cells, "network", "relation")
+    sheet = desk.sheet("relations").hide("ties", cells, "network", "relation", "ties")
     return sheet.hide("layer relation label", names_of(cells), "network", "relation")
 
 

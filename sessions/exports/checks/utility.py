@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from engine.disclosure.decision import as_cells
-from engine.disclosure.primary import DIFFERENCING, NO_SPREAD, broken, too_little_freedom
+from engine.disclosure.primary import NO_SPREAD, broken, too_few, too_little_freedom
 from engine.disclosure.tally import as_tie_counts
 from engine.disclosure.variables import LEVEL
 from engine.explanation.strength import UNKNOWN
@@ -23,7 +23,15 @@ from sessions.exports.checks.sources import (
     of_selected,
     sources,
 )
-from sessions.exports.checks.ties import ALL, LAYER, RELATION, SHARED_PERSONS, mirrored, names_of, tie_counts
+from sessions.exports.checks.ties import (
+    LAYER,
+    RELATION,
+    SHARED_PERSONS,
+    mirrored,
+    names_of,
+    tie_cells,
+    tie_counts,
+)
 from sessions.exports.desk import Desk, given
 from sessions.exports.sheet import Sheet, following, named, unless_zero
 
@@ -77,25 +85,39 @@ def _with_network(desk: Desk, cells: pl.DataFrame) -> pl.DataFrame:
     return cells.join(outcomes, on="network", maintain_order="left_right")
 
 
-def _by_relation(desk: Desk, table: str) -> Sheet:
-    """Where some persons have no vector, a relation's two counts would tell how many ties those have."""
+def _by_relation(desk: Desk, table: str, ties: pl.Expr) -> Sheet:
+    """A count leaves only if it is the network's. It is less where some persons have no vector."""
     on, counted = ("outcome", "relation"), _with_network(desk, tie_counts(desk, RELATION))
-    used = desk.once(relation_tallies).filter(role=GROUP, repeat=0).select(*on, used="ties")
-    differs = broken(DIFFERENCING, pl.col("used") != pl.col("ties"))
-    cells = counted.join(used, on=on).with_columns(rule=pl.coalesce("rule", differs))
-    sheet = desk.sheet(table, of_selected(desk, table)).hide("ties", cells, *on)
+    sheet = desk.sheet(table, of_selected(desk, table)).hide("ties", counted, *on, ties=ties)
     return sheet.hide("layer relation label", names_of(counted), *on)
 
 
 def utility(desk: Desk) -> Sheet:
     cells = desk.once(relation_cells).filter(role=GROUP, repeat=0)
-    return _by_relation(desk, "utility").hide("mean sd", cells, "outcome", "relation")
+    return _by_relation(desk, "utility", pl.col("ties")).hide("mean sd", cells, "outcome", "relation")
 
 
 def utility_deciles(desk: Desk) -> Sheet:
     cells = desk.once(relation_cells).filter(role=TENTH, repeat=0)
-    sheet = _by_relation(desk, "utility_deciles").hide("ties mean", cells, "outcome", "relation", "decile")
-    return sheet.drop_hidden("mean")
+    sheet = _by_relation(desk, "utility_deciles", pl.sum("ties").over("outcome", "relation"))
+    return sheet.hide("ties mean", cells, "outcome", "relation", "decile").drop_hidden("mean")
+
+
+def _embedded_ties(desk: Desk) -> pl.DataFrame:
+    """Return for each outcome the cell of all ties with a utility, which the bins of difference add up to.
+
+    It is one more total over the layers that the embedding has, unless it has all of its network's.
+    """
+    tallies, layers = (
+        desk.once(relation_tallies).filter(repeat=0),
+        _with_network(desk, tie_counts(desk, LAYER)),
+    )
+    wholes = as_tie_counts(tallies.filter(role=WHOLE)).with_columns(statistic=pl.lit("ties"))
+    wholes = desk.decide(as_cells(desk.once(tie_cells), wholes)).filter(role=WHOLE)
+    used = tallies.join(tie_counts(desk, RELATION), on=["network", "relation"]).select("outcome", "layer")
+    chosen = layers.join(used, on=["outcome", "layer"], how="semi")
+    of_some = layers.join(used, on=["outcome", "layer"], how="anti")
+    return following(wholes, chosen.join(of_some, on="outcome", how="semi"), "outcome")
 
 
 def difference_cells(desk: Desk) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -111,18 +133,8 @@ def difference_cells(desk: Desk) -> tuple[pl.DataFrame, pl.DataFrame]:
             parts.append(source.counted(desk, "utility by difference", call))
     wholes = desk.once(relation_tallies).filter(role=WHOLE, repeat=0)
     cells, group = _cells([wholes, *parts]).with_columns(side=SHARED_PERSONS), named("attribute", "bin")
-
-    # The bins add up to the ties of the embedding: those of its network, or of the layers chosen from it.
-    used = desk.once(relation_tallies).filter(role=GROUP, repeat=0).select("outcome", "network", "relation")
-    relations = tie_counts(desk, RELATION).select("network", "relation", "layer")
-    chosen = used.join(relations, on=["network", "relation"]).select("outcome", "network", "layer").unique()
-    layers = _with_network(desk, tie_counts(desk, LAYER))
-    is_part = chosen.height < layers.height
-    totals = layers.join(chosen, on=["outcome", "layer"], how="semi") if is_part else layers.clear()
-    totals = as_cells(_with_network(desk, tie_counts(desk, ALL)), totals).with_columns(role=pl.lit(WHOLE))
-    ties = following(as_tie_counts(cells.filter(ROLE.is_in([WHOLE, GROUP]))), totals, "outcome", "role")
+    ties = as_cells(_embedded_ties(desk), as_tie_counts(cells.filter(role=GROUP)))
     ties = _decided(desk, ties, pl.lit("ties by difference"), group, pl.col("attribute"))
-
     cells = following(cells, ties.filter(role=GROUP), "outcome", "attribute", "bin")
     means = _decided(
         desk,
@@ -135,13 +147,11 @@ def difference_cells(desk: Desk) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def utility_by_difference(desk: Desk) -> Sheet:
+    """A bin with too few ties has no row: the last one would show the greatest difference."""
     ties, means = desk.once(difference_cells)
-    sheet, on, is_number = (
-        desk.sheet("utility_by_difference"),
-        ("outcome", "attribute", "bin"),
-        pl.col("kind") == "number",
-    )
-    sheet.hide("ties difference", ties.filter(role=GROUP), *on).hide("mean sd", means.filter(role=GROUP), *on)
+    on, is_number = ("outcome", "attribute", "bin"), pl.col("kind") == "number"
+    sheet = desk.sheet("utility_by_difference").hide("ties difference", ties.filter(role=GROUP), *on)
+    sheet.drop_hidden("ties").hide("mean sd", means.filter(role=GROUP), *on)
     sheet.hide("difference", means.filter(role=DIFFERENCE), *on, where=is_number)
     # One tenth gives the count of all ten, and so that of the ties with an unknown end.
     unknown = unless_zero(ties.filter(pl.col("bin").is_null(), role=GROUP))
@@ -155,10 +165,8 @@ def utility_by_difference_deciles(desk: Desk) -> Sheet:
 
 
 def strength_cells(desk: Desk) -> pl.DataFrame:
-    attributes, parts = (
-        {step.labels["outcome"]: given(step)["attributes"] for step in desk.steps("strength")},
-        [],
-    )
+    attributes = {step.labels["outcome"]: given(step)["attributes"] for step in desk.steps("strength")}
+    parts = []
     for source in (source for source in desk.once(sources) if source.outcome in attributes):
         call = count_strength(
             strength=source.strength,
@@ -185,7 +193,8 @@ def _level(name: str) -> pl.Expr:
 def strength(desk: Desk) -> Sheet:
     sheet, cells = desk.sheet("strength", of_selected(desk, "strength")), desk.once(strength_cells)
     about = {"variable": pl.col("attribute"), "level": _level("level")}
-    sheet.hide("level persons", counts(desk, ATTRIBUTES, LEVEL), "outcome", **about)
+    sheet.hide("level", counts(desk, ATTRIBUTES, LEVEL), "outcome", **about)
+    sheet.hide("persons", counts(desk, ATTRIBUTES, LEVEL), "outcome", "persons", **about)
     sheet.hide("mean sd", cells.filter(role=GROUP, repeat=0), "outcome", **about)
     return sheet.rests_on(counts(desk, ATTRIBUTES, EVERYONE))
 
@@ -193,36 +202,40 @@ def strength(desk: Desk) -> Sheet:
 def strength_correlations(desk: Desk) -> Sheet:
     """With levels, a correlation is one more sum over them, so it is hidden if one of them is."""
     sheet = desk.sheet("strength_correlations", of_selected(desk, "strength_correlations"))
-    missing, attribute = (
-        counts(desk, ATTRIBUTES, LEVEL).filter(pl.col("level").is_null()),
-        pl.col("attribute"),
-    )
-    sheet.hide("persons", unless_zero(missing), "outcome", variable=attribute)
+    missing = counts(desk, ATTRIBUTES, LEVEL).filter(pl.col("level").is_null())
+    attribute, persons = pl.col("attribute"), pl.col("persons")
+    sheet.hide("persons", unless_zero(missing), "outcome", variable=attribute, known=persons)
     sheet.hide("persons", counts(desk, ATTRIBUTES, EVERYONE), "outcome")
-    cells = desk.once(number_cells).filter(scope=ATTRIBUTES).with_columns(freedom=pl.col("persons") - 2)
+    cells = desk.once(number_cells).filter(scope=ATTRIBUTES)
     cells = following(cells, desk.once(strength_cells).filter(repeat=0), "outcome", "variable")
-    cells = cells.with_columns(rule=pl.coalesce("rule", too_little_freedom(pl.col("freedom"), desk.rules)))
-    return sheet.hide("r", cells, "outcome", variable=attribute)
+    return _as_correlation(sheet.hide("r", cells, "outcome", variable=attribute))
+
+
+def _as_correlation(sheet: Sheet) -> Sheet:
+    persons = pl.col("persons")
+    rule = pl.coalesce(too_few(persons, sheet.rules), too_little_freedom(persons - 2, sheet.rules))
+    return sheet.require("r", rule, persons=persons, freedom=persons - 2)
 
 
 def stability(desk: Desk) -> Sheet:
     """A row is hidden if the cell of any repeat is."""
-    sheet, of_relation = desk.sheet("stability"), pl.col("kind") == RELATION
-    counted = _with_network(desk, tie_counts(desk, RELATION))
-    means = desk.once(relation_cells).filter(role=GROUP)
-    for columns, cells in (("count", counted), ("name label", names_of(counted)), (sheet.values, means)):
-        sheet.hide(columns, cells, "outcome", relation=pl.col("name"), where=of_relation)
-    means = desk.once(strength_cells).filter(role=GROUP)
-    for columns, cells in (("name label count", counts(desk, ATTRIBUTES, LEVEL)), (sheet.values, means)):
-        sheet.hide(
-            columns, cells, "outcome", variable=pl.col("kind"), level=_level("name"), where=~of_relation
-        )
-    return sheet
+    sheet, count, is_relation = desk.sheet("stability"), pl.col("count"), pl.col("kind") == RELATION
+    counted, about = _with_network(desk, tie_counts(desk, RELATION)), {"relation": pl.col("name")}
+    sheet.hide("name label", names_of(counted), "outcome", **about, where=is_relation)
+    sheet.hide("count", counted, "outcome", **about, ties=count, where=is_relation)
+    sheet.hide(
+        sheet.values, desk.once(relation_cells).filter(role=GROUP), "outcome", **about, where=is_relation
+    )
+    counted, about = counts(desk, ATTRIBUTES, LEVEL), {"variable": pl.col("kind"), "level": _level("name")}
+    sheet.hide("name label", counted, "outcome", **about, where=~is_relation)
+    sheet.hide("count", counted, "outcome", **about, persons=count, where=~is_relation)
+    return sheet.hide(
+        sheet.values, desk.once(strength_cells).filter(role=GROUP), "outcome", **about, where=~is_relation
+    )
 
 
 def stability_dimensions(desk: Desk) -> Sheet:
-    sheet, persons = desk.sheet("stability_dimensions"), pl.col("persons")
-    sheet.require("r", too_little_freedom(persons - 2, desk.rules), persons=persons, freedom=persons - 2)
+    sheet = _as_correlation(desk.sheet("stability_dimensions"))
     sheet.hide("r", worst_model(desk, "outcome", among=["embeddings"]), "outcome")
     return hide_number(desk, sheet, "persons")
 
