@@ -175,7 +175,15 @@ def person_cells(desk: Desk) -> pl.DataFrame:
         .unique("persons", maintain_order=True)
         .with_columns(statistic=pl.lit("persons"))
     )
-    return desk.decide(as_cells(cells, numbers), pl.concat([SUMS.to_frame(), *sums]))
+    return _without_isolated(desk.decide(as_cells(cells, numbers), pl.concat([SUMS.to_frame(), *sums])))
+
+
+def _without_isolated(cells: pl.DataFrame) -> pl.DataFrame:
+    """If all persons without a tie are respondents, the respondents with one tell how many they are."""
+    isolated = cells.filter(pl.col("persons") > 0, role=DEGREE, lowest=0).drop_nulls("rule")["persons"]
+    respondents = cells.filter(scope=RESPONDENTS, role=EVERYONE)["persons"]
+    tells = pl.col("persons").is_in([asked - untied for asked in respondents for untied in isolated])
+    return cells.with_columns(rule=pl.coalesce("rule", broken(SECONDARY, tells & (pl.col("role") == NUMBER))))
 
 
 def counts(desk: Desk, scope: str, role: str) -> pl.DataFrame:
