@@ -60,30 +60,18 @@ def export(
 
 def _print(request: "Request") -> None:
     from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich.padding import Padding
 
     from tui.draw.look import GREY, plain
 
-    listing = Table(box=None, pad_edge=False, header_style=GREY)
-    for heading in ("table", "status", "rows", "hidden", "why"):
-        listing.add_column(
-            heading,
-            justify="right" if heading in ("rows", "hidden") else "left",
-            no_wrap=heading != "why",
-            overflow="fold",
-        )
-    for checked in request.tables:
-        counts = [f"{count:,}" if count else "" for count in (checked.rows, checked.hidden)]
-        reasons = [plain(reason).plain for reason in checked.reasons]
-        listing.add_row(
-            plain(checked.table),
-            plain(checked.status, STYLES[checked.status]),
-            *counts,
-            Text("\n".join(reasons)),
-        )
     console = Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
-    console.print(listing)
+    width = max(len(checked.table) for checked in request.tables)
+    for checked in request.tables:
+        rows = f"{checked.rows:>9,} row{'s' * (checked.rows != 1)}" * (checked.status != "held")
+        status = plain(f"{checked.status:13}", STYLES[checked.status])
+        console.print(plain(f"{checked.table:{width}}  ", "bold") + status + plain(rows))
+        for reason in checked.reasons:
+            console.print(Padding(plain(reason, GREY), (0, 0, 0, 4), expand=False))
     console.print()
     for sentence in _conclusion(request):
         console.print(plain(sentence), soft_wrap=not console.is_terminal)
@@ -93,8 +81,9 @@ def _conclusion(request: "Request") -> list[str]:
     statuses = Counter(checked.status for checked in request.tables)
     passing = statuses["passes"] + statuses["partly hidden"]
     sentences = [
-        f"Tables that pass the configured rules ({request.rules}): {passing}, of which partly hidden: "
-        f"{statuses['partly hidden']}. For review: {statuses['review']}. Held: {statuses['held']}.",
+        f"{passing} of {len(request.tables)} tables pass the configured rules ({request.rules}): "
+        f"{statuses['passes']} whole, and {statuses['partly hidden']} partly hidden. For review: "
+        f"{statuses['review']}. Held: {statuses['held']}.",
         *request.advice,
     ]
     if not (request.folder and request.record):

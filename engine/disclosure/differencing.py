@@ -45,10 +45,8 @@ def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: 
     sketches[has_sketch] = both["sketch"].drop_nulls().to_numpy()
     same, near, known = np.arange(both.height), np.full(both.height, NONE), np.zeros(both.height, np.bool_)
     order, persons = np.array(ranked["row"], np.int64), np.array(both["persons"], np.int64)
-    covers, shown = (
-        np.array(earlier["covers"], np.bool_),
-        np.append(np.ones(earlier.height, np.bool_), passes),
-    )
+    covers = np.array(earlier["covers"], np.bool_)
+    shown = np.append(np.ones(earlier.height, np.bool_), passes)
     _compare(
         order, np.array(statistics), persons, sketches, has_sketch, covers, shown, fewest, same, near, known
     )
@@ -98,9 +96,7 @@ def _compare(
                     near_now = other
                 elif gap < fewest and shown[other]:
                     near[cell] = other if near[cell] == NONE else min(near[cell], other)
-        if (
-            known[cell] or near[cell] == NONE
-        ):  # what is out already tells nothing new beside the earlier cells
+        if known[cell] or near_now != NONE:  # no earlier request blocks a cell that is out already
             near[cell] = near_now
         if same[cell] != cell or not shown[cell] or persons[cell] == 0:
             near[cell] = NONE

@@ -34,11 +34,9 @@ def write_request(
     desk: Desk, rules_name: str, sheets: Sequence[Sheet], checked: Sequence[Checked], folder: Path
 ) -> Path:
     """Return where the request is recorded. That comes first: no release may exist that later ones miss."""
-    rules, record, now = (
-        desk.rules,
-        next_request(desk.plan.workspace.folder),
-        datetime.now(UTC).isoformat(timespec="seconds"),
-    )
+    rules = desk.rules
+    record = next_request(desk.plan.workspace.folder)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
     release = _release(desk, rules_name, sheets, checked, now)
     files = {f"{RELEASE}/{name}": text for name, text in release.items()} | {
         f"{RELEASE}.zip": _zipped(release)

@@ -73,10 +73,8 @@ def embedding_coverage(desk: Desk) -> Sheet:
 
 
 def outcomes(desk: Desk) -> Sheet:
-    sheet, alone = (
-        hide_respondents(desk, desk.sheet("outcomes"), "persons without_household"),
-        pl.col("without_household"),
-    )
+    sheet = hide_respondents(desk, desk.sheet("outcomes"), "persons without_household")
+    alone = pl.col("without_household")
     sheet.require("without_household", too_few(alone, desk.rules), persons=alone)
     hide_number(desk, sheet, "without_household", pl.when(alone < PERSONS).then(PERSONS - alone))
     answers = _answers(desk).select("outcome", "persons", focus="level", rule=too_few(PERSONS, desk.rules))

@@ -185,10 +185,8 @@ def region_pair_extremes(desk: Desk) -> Sheet:
     )
     if _mapped(desk):
         sheet.notes.append("The quantiles are those of the pairs of regions that pass the rules.")
-    on, combined = (
-        ["network", "source", "target"],
-        desk.once(pair_cells).filter(layer=COMBINED).drop_nulls("place"),
-    )
+    on = ["network", "source", "target"]
+    combined = desk.once(pair_cells).filter(layer=COMBINED).drop_nulls("place")
     counted = sheet.rows.select(on).join(combined, on=on, how="left", maintain_order="left")["ties"]
     sheet.hide(
         "utility quantile count", desk.once(map_cells), "outcome", "source", "target", where=OF_OUTCOME

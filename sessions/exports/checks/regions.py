@@ -95,11 +95,9 @@ def region_networks(desk: Desk) -> Sheet:
 
 
 def connectivity(desk: Desk) -> Sheet:
-    sheet, cells, on = (
-        without_private(desk, "connectivity"),
-        desk.once(pair_cells),
-        ["network", "layer", "source", "target"],
-    )
+    sheet = without_private(desk, "connectivity")
+    cells = desk.once(pair_cells)
+    on = ["network", "layer", "source", "target"]
     if _changed(desk):
         again = desk.table_of(desk.once(release_plan), "connectivity")
         sheet.rows = sheet.rows.update(again, on=on, include_nulls=True)
@@ -113,10 +111,8 @@ def connectivity(desk: Desk) -> Sheet:
 
 
 def decay_bins(desk: Desk) -> Sheet:
-    sheet, of_ties = (
-        without_private(desk, "decay_bins"),
-        pl.col("network").is_in(list(desk.study.tie_networks)),
-    )
+    sheet = without_private(desk, "decay_bins")
+    of_ties = pl.col("network").is_in(list(desk.study.tie_networks))
     cells = desk.once(pair_cells).filter(pl.col("place").is_null(), layer=COMBINED)
     empty = sheet.rows.filter(of_ties, sci=0).select("network", "bin", persons=0)
     sheet.hide("sci", as_cells(cells, desk.decide(empty)), "network", "bin", where=of_ties)

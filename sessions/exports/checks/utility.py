@@ -108,10 +108,8 @@ def _embedded_ties(desk: Desk) -> pl.DataFrame:
 
     It is one more total over the layers that the embedding has, unless it has all of its network's.
     """
-    tallies, layers = (
-        desk.once(relation_tallies).filter(repeat=0),
-        _with_network(desk, tie_counts(desk, LAYER)),
-    )
+    tallies = desk.once(relation_tallies).filter(repeat=0)
+    layers = _with_network(desk, tie_counts(desk, LAYER))
     wholes = as_tie_counts(tallies.filter(role=WHOLE)).with_columns(statistic=pl.lit("ties"))
     wholes = desk.decide(as_cells(desk.once(tie_cells), wholes)).filter(role=WHOLE)
     used = tallies.join(tie_counts(desk, RELATION), on=["network", "relation"]).select("outcome", "layer")
