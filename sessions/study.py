@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from sessions.exports.outcome import Request
     from sessions.persons_file import PersonsFile
     from sessions.provenance import Origin
     from sessions.steps import Plan
@@ -159,6 +160,19 @@ class Study:
             overwrite=overwrite,
             jobs=cores,
         )
+
+    def export(
+        self,
+        folder: str | PathLike[str] | None,
+        *,
+        rules: str | None = None,
+        tables: Sequence[str] = (),
+        jobs: int | None = None,
+    ) -> "Request":
+        """Write a request to release these tables, or all that may leave. Without a folder, only check."""
+        from sessions.exports.exporting import export
+
+        return export(self, None if folder is None else Path(folder), rules=rules, tables=tables, jobs=jobs)
 
     def findings(self) -> list[str]:
         """Return what the current results say, in plain sentences."""

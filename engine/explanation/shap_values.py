@@ -1,4 +1,4 @@
-"""Which features a model leans on: exact SHAP values, summarised so that no person's value is kept."""
+"""Which features a model leans on: exact SHAP values, and summaries of them that show no person."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -52,6 +52,8 @@ class Explanation:
     """feature, decile, persons, mean_shap, mean_value, with_value, one_hot; features in the same order."""
     settings: str
     selected: Selected | None
+    values: Floats
+    """Persons by encoded columns. This is personal data."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,8 @@ def explain(
         def fit(design: Design) -> Explainer:
             return Explainer.fit(search.estimator, design, target, best.settings, focus)
 
-        importance, deciles = summarise(columns, _shap_of_everyone(fit(design), design, pool, ledger), pool)
+        values = _shap_of_everyone(fit(design), design, pool, ledger)
+        importance, deciles = summarise(columns, values, pool)
         report(best=best.inner_score)
 
         selected = None
@@ -136,7 +139,7 @@ def explain(
             )
             selected = Selected(top["feature"], top["direction"], real, shuffled, real > shuffled)
         report(best=best.inner_score)
-    return Explanation(importance, deciles, best.settings_json, selected)
+    return Explanation(importance, deciles, best.settings_json, selected, values)
 
 
 def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor, ledger: Ledger) -> Floats:

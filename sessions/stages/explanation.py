@@ -28,6 +28,8 @@ from sessions.stages.utility import (
 )
 from sessions.steps import FACTS, Call, Job, Output, Plan, Step, task
 
+SHAP_VALUES = "shap.npy"
+"""Each respondent's, from which an export finds the persons who dominate a mean."""
 EXPLAINED_ESTIMATORS = ("linear", "xgb")
 
 
@@ -65,7 +67,7 @@ def choose_model(job: Job, *, gathered: Output, candidates: Sequence[Cell], seco
     job.table("explained", pl.DataFrame([row], schema_overrides={"embedding": pl.String, "dine": pl.Boolean}))
 
 
-@task("shap", version=1, libraries=MODEL_LIBRARIES, tables=["importance", "shap_deciles", "selected"])
+@task("shap", version=2, libraries=MODEL_LIBRARIES, tables=["importance", "shap_deciles", "selected"])
 def explain_model(
     job: Job, *, model: Model, about: Output, select: bool, pinned: int | None, seed: int
 ) -> None:
@@ -91,6 +93,7 @@ def explain_model(
         progress=job.progress,
         checkpoints=job.checkpoints,
     )
+    np.save(job.folder / SHAP_VALUES, found.values)
     of_class = pl.lit(focus, pl.String).alias("class")
     job.table("importance", found.importance.select(of_class, pl.all()))
     job.table("shap_deciles", found.deciles.select(of_class, pl.all()))

@@ -6,6 +6,15 @@ import pytest
 import tiescope
 
 
+def reported(study, workspace, cli):
+    """Export a finished study, and return the page of its report."""
+    request = workspace.with_name(f"{workspace.name}-request")
+    tiescope.open(study, workspace).export(request)
+    ended = cli("report", request, "--format", "svg")
+    assert ended.status == 0, ended.err
+    return next(request.rglob("*.html")).read_text(encoding="utf-8")
+
+
 def test_karnataka(shared, tmp_path, cli):
     study = shared / "studies" / "karnataka.toml"
     ended = cli("run", study, "--workspace", tmp_path)
@@ -18,9 +27,10 @@ def test_karnataka(shared, tmp_path, cli):
         "covariates": 0.81,
         "embeddings_covariates": 0.855,
         "covariates_region": 0.86,
+        "embeddings_baselines": 0.86,
     }
     means = tables.about("scores", estimator="xgb").group_by("feature_set", "dine").agg(pl.mean("score"))
-    assert means.height == 6
+    assert means.height == 7
     for feature_set, _, score in means.rows():
         assert expected[feature_set] - 0.02 <= score <= expected[feature_set] + 0.03, feature_set
     (dine,), (network,) = tables.rows("dine"), tables.rows("networks")
@@ -28,6 +38,7 @@ def test_karnataka(shared, tmp_path, cli):
     assert dine["reconstruction"] < dine["variance"] / 2
     assert (network["persons"], network["persons"] - network["isolated"]) == (69_486, 69_232)
     assert tables["linkage"]["persons"][-1] == 16_981
+    assert "there is a gain from the village" in reported(study, tmp_path, cli)
 
 
 def test_the_netherlands(shared, tmp_path, cli):
@@ -56,6 +67,7 @@ def test_the_netherlands(shared, tmp_path, cli):
     assert max(row[2] for row in others) < 0.02
     for name in tables.names:
         assert cli("show", study, name, "--workspace", tmp_path).status == 0, name
+    assert "r = -0.37" in reported(study, tmp_path, cli)
 
 
 def test_the_published_region_pairs(shared, tmp_path):

@@ -1,7 +1,4 @@
-"""SHAP importance and deciles. No person's SHAP value is stored, so each explained model is fitted again."""
-
-import json
-from itertools import count
+"""SHAP importance and deciles."""
 
 import numpy as np
 import polars as pl
@@ -12,7 +9,6 @@ from engine.disclosure.primary import (
     FEW,
     NO_SPREAD,
     SECONDARY,
-    UNCOUNTED,
     broken,
     rounded,
     too_common,
@@ -21,7 +17,7 @@ from engine.disclosure.primary import (
 from engine.disclosure.rules import Rules
 from engine.disclosure.tally import marks_of
 from engine.disclosure.variables import LEVEL, SHAP, VALUES, tally_shap
-from engine.prediction.encoding import MISSING_LEVEL, Encoder, Features
+from engine.prediction.encoding import MISSING_LEVEL, Features
 from sessions.exports.checks.models import MODEL, model_cells
 from sessions.exports.checks.persons import (
     EVERYONE,
@@ -35,44 +31,20 @@ from sessions.exports.checks.persons import (
 from sessions.exports.desk import TALLY, Desk, given, with_reruns
 from sessions.exports.release import HIDDEN_LABEL
 from sessions.exports.sheet import Sheet, coarse, following, named
+from sessions.stages.explanation import SHAP_VALUES
 from sessions.stages.people import KEYS
-from sessions.stages.prediction import MODEL_LIBRARIES, Model
-from sessions.stages.utility import SELECTED
-from sessions.steps import FACTS, Job, Output, table_file, task
+from sessions.stages.prediction import Model
+from sessions.steps import Job, Output, task
 
-DECILES, STORED = 10, table_file("shap_deciles")
+DECILES = 10
 FEATURE = (*MODEL, "feature")
 PERSONS, YES = pl.col("persons"), pl.col("at_high")
 IS_GROUP, TWO_VALUED = pl.col("decile").is_not_null(), pl.col("high").is_not_null()
 
 
-@task("shap", version=1, libraries=MODEL_LIBRARIES)
+@task("shap", version=2, libraries=["numpy"])
 def count_shap(job: Job, *, model: Model, respondents: Output, explained: Output, groups: int) -> None:
-    """The fit `agrees` if it gives the stored deciles, as it does on the same kind of processor."""
-    from engine.explanation.shap_values import BLOCK_PERSONS, Explainer, summarise
-    from engine.prediction.tuning import best_trial, tune
-    from engine.prediction.workers import workers
-
-    table, target, folds, search = model.load()
-    features, everyone, focus = Features.of(table), np.arange(table.height), respondents.facts()["focus"]
-    done = count(1)
-
-    def report(**measures: float) -> None:
-        job.progress(next(done), search.trials + 1)
-
-    with workers(job.cores) as pool:
-        if explained.has(SELECTED):
-            settings = json.loads(explained.frame(SELECTED)["settings"].item())
-        else:
-            settings = best_trial(tune(features, target, [folds.outer], search, pool, report)[0]).settings
-        design = Encoder(features, everyone).encode(everyone)
-        of_class = None if focus is None else target.classes.index(focus)
-        explainer = Explainer.fit(search.estimator, design, target, settings, of_class)
-        blocks = np.split(everyone, range(BLOCK_PERSONS, len(everyone), BLOCK_PERSONS))
-        shap = np.vstack(list(pool.map(explainer.shap, map(design.take, blocks))))
-        again, stored = summarise(features, shap, pool)[1], explained.frame(STORED)
-    now, then = (rows.sort("feature", "decile")["mean_shap"].fill_null(0) for rows in (again, stored))
-    job.facts(agrees=bool(np.allclose(now, then, rtol=1e-6, atol=1e-9)))
+    features, shap = Features.of(model.load()[0]), np.load(explained.path(SHAP_VALUES))
     job.save(TALLY, tally_shap(marks_of(respondents.frame(KEYS)["key"]), features, shap, groups))
 
 
@@ -83,14 +55,13 @@ def shap_tallies(desk: Desk) -> pl.DataFrame:
         persons = everyone.filter(outcome=step.labels["outcome"])["persons"].item()
         call = count_shap(
             model=given(step)["model"],
-            respondents=given(step)["about"].step.output(KEYS, FACTS),
-            explained=step.output(STORED, SELECTED),
+            respondents=given(step)["about"].step.output(KEYS),
+            explained=step.output(SHAP_VALUES),
             groups=min(DECILES, max(1, persons // desk.rules.min_persons)),
         )
         counted = desk.count(step.name.replace("explain", "the SHAP values of", 1), call)
         labels = {key: pl.lit(step.labels[key], pl.Boolean if key == "dine" else pl.String) for key in MODEL}
-        differs = broken(UNCOUNTED, pl.lit(not counted.facts()["agrees"]))
-        parts.append(counted.frame(TALLY).with_columns(**labels, rule=differs))
+        parts.append(counted.frame(TALLY).with_columns(**labels, rule=pl.lit(None, pl.String)))
     return following(as_cells(*parts), desk.once(model_cells), *MODEL)
 
 
