@@ -211,12 +211,24 @@ async def test_the_cost_step_says_what_fits_and_never_overwrites(folder, monkeyp
     async with wizard_in(folder) as user:
         await user.press(*TO_COST)
         await user.see("needs more than the 100 MB of memory free here")
-        assert user.text.count("! too large") == 2
+        assert user.text.count("! too large") == 3
         assert "already exists" in await user.press("e", *["backspace"] * 7, "enter")
         assert "tiescope run study2.toml" in await user.press("2", "enter")
         await user.press("down", "w")
         assert user.study["preset"] == "standard"
     assert (folder / "study.toml").read_text() == "mine"
+
+
+@driven
+async def test_the_published_grid_is_a_plan(folder):
+    async with wizard_in(folder) as user:
+        await user.press(*TO_COST)
+        await user.see("Free here")
+        text = await user.press("down", "down")
+        assert "► paper 57 " in " ".join(text.split())
+        assert "Headless" in text
+        await user.press("w")
+        assert user.study["preset"] == "paper"
 
 
 @driven

@@ -25,8 +25,6 @@ STAGE_NAMES = {
     "shap": "SHAP",
     "utility": "edge utility",
 }
-PLANS = {name: preset for name, preset in PRESETS.items() if not preset.grid}
-"""The published grid is for a replication, not for a first study."""
 BAR, MOST_STAGES = 20, 6
 TIMING = (
     "Timing this computer. That takes some seconds, and a minute or two the first time. "
@@ -42,6 +40,8 @@ def _free_name(folder: Path) -> Path:
 def _about(preset: Preset, predicts: bool) -> str:
     if not predicts:
         return f"Communities, if there are regions, from {preset.louvain_runs:,} runs of Louvain."
+    if preset.grid:
+        return f"The published grid of {len(preset.grid)} embeddings for each network, for a replication."
     walks = preset.deepwalk.num_walks * preset.deepwalk.epochs
     return f"{walks} walks from each person; {', '.join(preset.estimators)} tuned in {preset.trials} trials."
 
@@ -77,7 +77,7 @@ class CostStep(Step):
     def enter(self) -> None:
         self.screen.set_focus(self._plans)
         self._estimates = {}
-        self.draw(list(PLANS).index(self.draft.preset))
+        self.draw(list(PRESETS).index(self.draft.preset))
         self.estimate()
 
     def estimate(self) -> None:
@@ -110,7 +110,7 @@ class CostStep(Step):
 
     def draw(self, at: int | None = None) -> None:
         cells = [("plan", "embeddings", "time", "memory", "disk")]
-        for name in PLANS:
+        for name in PRESETS:
             if found := self._estimates.get(name):
                 total = found.total
                 cells.append(
@@ -127,7 +127,7 @@ class CostStep(Step):
         heading, *plans = aligned(cells, right=(1, 2, 3, 4))
         self._heading.update(line(heading))
         self._plans.fill(
-            [line(plan, "  ", self._verdict(name)) for name, plan in zip(PLANS, plans, strict=True)], at
+            [line(plan, "  ", self._verdict(name)) for name, plan in zip(PRESETS, plans, strict=True)], at
         )
         self._draw_detail()
         place = self._path
@@ -143,7 +143,7 @@ class CostStep(Step):
         )
 
     def moved(self, rows: Rows) -> None:
-        self.draft.preset = list(PLANS)[rows.at]
+        self.draft.preset = list(PRESETS)[rows.at]
         self._draw_detail()
 
     def _verdict(self, plan: str) -> tuple[str, str]:
@@ -152,7 +152,7 @@ class CostStep(Step):
         return ("! too large", WARNING) if self._estimates[plan].total.lacks(self._room) else ("fits", GOOD)
 
     def _draw_detail(self) -> None:
-        self._about.update(line(_about(PLANS[self.draft.preset], self.draft.question is not None)))
+        self._about.update(line(_about(PRESETS[self.draft.preset], self.draft.question is not None)))
         if not (found := self._estimates.get(self.draft.preset)):
             waiting = "" if self.wizard.speeds else TIMING
             self._detail.update(line((self.wizard.trial_failure or waiting, MUTED)))
@@ -172,7 +172,7 @@ class CostStep(Step):
 
     def _estimate(self, speeds: Speeds) -> tuple[dict[str, Estimate], Room]:
         folder = self._path.parent
-        return {name: estimate_draft(self.draft, name, folder, speeds) for name in PLANS}, room_at(folder)
+        return {name: estimate_draft(self.draft, name, folder, speeds) for name in PRESETS}, room_at(folder)
 
     def _show(self, found: tuple[dict[str, Estimate], Room]) -> None:
         self._estimates, self._room = found
