@@ -54,6 +54,7 @@ class Link(Formed):
     file: File
     survey: Some[str]
     person: Some[str]
+    missing: Many[Code] = []
 
 
 class Survey(Table):
@@ -177,6 +178,16 @@ def own_nodes(network: Network) -> Persons | None:
     return None
 
 
+class Merges(Formed):
+    file: File
+    old: str = "old"
+    new: str = "new"
+
+
+def _as_table(value: object) -> object:
+    return value if isinstance(value, dict) else {"file": value}
+
+
 class Regions(Table):
     name: str | None = None
     x: str | None = None
@@ -186,7 +197,7 @@ class Regions(Table):
     parent: str | None = None
     shapes: File | None = None
     shape_id: str | None = None
-    merges: File | None = None
+    merges: Annotated[Merges, BeforeValidator(_as_table)] | None = None
     ignore: Many[Code] = []
     variables: Many[str] = []
     controls: Many[str] = []

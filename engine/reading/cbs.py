@@ -7,6 +7,7 @@ import polars as pl
 from engine.network.codes import LABELS
 from engine.reading.files import TableFile, folded
 from engine.reading.layouts import CBS_SOURCE, CBS_TARGET
+from engine.reading.notation import ROUNDED, in_digits
 
 DIGITS, USUAL_LETTER = 9, "R"
 USUAL_LETTER_IN_WORDS = r"\bWEL IN (DE )?(GBA|BRP)"
@@ -71,6 +72,9 @@ def padded(numbers: pl.Series) -> pl.Series:
     if ((numbers.str.len_bytes() == DIGITS) & ~numbers.str.ends_with(".0")).all():
         return numbers
     bare = numbers.str.extract(r"^(\d{1,9})([.,]0+)?$")
+    if bare.null_count() > numbers.null_count():  # R writes 100000 as 1e+05
+        exact = numbers.set(numbers.str.contains(ROUNDED).fill_null(False), None)
+        bare = in_digits(exact).str.extract(r"^(\d{1,9})$")
     return bare.str.zfill(DIGITS).fill_null(numbers)
 
 
@@ -89,6 +93,6 @@ def relation_codes(relations: pl.Series, own: Mapping[str, str]) -> pl.Series:
     codes = {folded(label): str(code) for labels in (LABELS, DUTCH_LABELS) for code, label in labels.items()}
     codes |= {folded(label): code for label, code in own.items()}
     distinct = relations.drop_nulls().unique()
-    numbers = distinct.str.extract(r"^(\d{3})([.,]0+$|\s)").fill_null(distinct)
+    numbers = in_digits(distinct).str.extract(r"^(\d{3})($|\s)").fill_null(distinct)
     meant = [codes.get(folded(label), number) for label, number in zip(distinct, numbers, strict=True)]
     return relations.replace(distinct, pl.Series(meant, dtype=pl.String))

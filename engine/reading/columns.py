@@ -82,6 +82,8 @@ def without(values: pl.Series, missing: Sequence[Code]) -> pl.Series:
         pl.Float64, strict=False
     )  # -9.9 is "-9,90" too
     gone = (labels.is_in(codes.implode()) | as_number.is_in(decimals.implode())).fill_null(False)
+    if values.dtype == pl.Float32:  # Stata's default type holds 9999999999 as 1e10
+        gone |= values.is_in(codes.cast(pl.Float32, strict=False).implode()).fill_null(False)
     return pl.select(pl.when(~gone).then(values).alias(values.name)).to_series()
 
 
@@ -94,7 +96,8 @@ def categories(cells: Cells, levels: Sequence[Code] = ()) -> pl.Series:
             raise InputError(  # levels are printed in tables, and these could be keys or free text
                 f'{cells.origin}, column "{labels.name}" has {distinct:,} different values in '
                 f"{labels.count():,} rows: too many for categories.",
-                "leave the column out, or group its values with derive.",
+                "leave the column out, or group its values with derive. If they are quantities with zeros in "
+                f'front, write numeric = ["{labels.name}"].',
             )
         return labels.cast(pl.Enum(natural_order(labels)))
     order = list(dict.fromkeys(codes_meant(levels, cells.labels)))

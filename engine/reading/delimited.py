@@ -45,6 +45,8 @@ class DelimitedFile(TableFile):
         self._skipped, self._separator, header = (
             self._first_row(path, columns) if columns else self._header_row(path, expected)
         )
+        if not columns and self._has_row_names(header):
+            header = ["", *header]
         super().__init__(path, header)
         if not columns:
             self._judge_header(expected)
@@ -63,6 +65,20 @@ class DelimitedFile(TableFile):
         # "source,target" may come again below, where files were pasted together.
         is_named = self.header_is_certain and first == self._header
         return None if is_named or not all(first[:2]) else len(first)
+
+    def _has_row_names(self, header: Sequence[str]) -> bool:
+        """R's write.table begins each row with its number in quotes, and gives that column no name."""
+        rows = [line for line in self._lines[self._skipped : -1] if line]
+        return (
+            self._separator in " \t"
+            and bool(rows)
+            and all(
+                re.match(r'"\d+"', row) and len(_cells(row, self._separator)) == len(header) + 1
+                for row in rows
+            )
+            and self._lines[self._skipped - 1].endswith('"')
+            and any(_cells(row, self._separator)[-1] for row in rows)
+        )
 
     def _header_row(self, path: Path, expected: Sequence[str]) -> tuple[int, str, list[str]]:
         candidates = []

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from engine.errors import InputError, listed
-from engine.reading.keys import as_labels
+from engine.reading.keys import WRITTEN_GAPS, as_labels
 
-SENTINEL = r"^(-[1-3]|-9*[7-9]|9+[7-9]|[89]|-?99+\.9+)$"
+SENTINEL = r"^(-[1-35-9]|[89]|-?(9+[6-9]|66+|77+|88+|99+\.9+)|10{8,})$"
+"""Not -4, so that a scale from -5 to 5 keeps a value below 0. A float of Stata holds 99999999 as 1e8."""
 APART, SPIKE = 3, 10
 MOST_CODES, MOST_WORDS = 20, 100
 CODED = (
@@ -67,6 +68,17 @@ class Scrutiny:
             Doubt(column.name, problem, "if they are the same, spell them so, in the file or with derive.")
         ]
 
+    def of_gaps(self, column: pl.Series) -> list[Doubt]:
+        """Name NA, a dash and the like among words: they would count as an answer."""
+        words = column.drop_nulls().unique().cast(pl.String).sort()
+        gaps = self._unvouched(
+            words.filter(words.is_in(WRITTEN_GAPS) | words.str.contains(r"^[-.?]+$")).to_list()
+        )
+        if not gaps:
+            return []
+        problem = f'column "{column.name}" has {listed(gaps)} as a category.'
+        return [Doubt(column.name, problem, self._declaring(column.name, listed(gaps)))]
+
     def of_quantity(self, column: pl.Series) -> list[Doubt]:
         if not looks_coded(column):
             return []
@@ -82,13 +94,18 @@ class Scrutiny:
     def _about_codes(self, column: pl.Series, codes: Sequence[str], use: str, how: str) -> Doubt:
         name, written = column.name, ", ".join(codes)
         rows = int(column.is_in([float(code) for code in codes]).sum())
-        setting = f"{{ {name if name.isidentifier() and name.isascii() else listed([name])} = [{written}] }}"
         return Doubt(
             name,
             f'column "{name}" is used as {use}, but holds {written} in {rows:,} '
             f"row{'s' * (rows > 1)}, {how}.",
+            self._declaring(name, written),
+        )
+
+    def _declaring(self, name: str, codes: str) -> str:
+        setting = f"{{ {name if name.isidentifier() and name.isascii() else listed([name])} = [{codes}] }}"
+        return (
             f"if that means no answer, write missing = {setting} under [{self.section}]; "
-            f"if it is a real value, write real = {setting}.",
+            f"if it is a real value, write real = {setting}."
         )
 
 

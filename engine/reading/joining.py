@@ -17,7 +17,9 @@ from engine.reading.keys import (
     refuse_empty,
     refuse_footer,
     refuse_repeated,
+    refuse_rounded,
     respelled_regions,
+    without_gaps,
 )
 from engine.reading.layouts import CBS_SOURCE
 
@@ -79,11 +81,12 @@ class Part:
         at = self.file.position(name[start:])
         return None if at is None else self.file.columns[at]
 
-    def read(self, names: Sequence[str]) -> pl.DataFrame:
+    def read(self, names: Sequence[str], *, empty_keys: bool) -> pl.DataFrame:
         """Return `KEY`, `ROW` and the named columns."""
         stored = {name: str(self.stored_name(name)) for name in names}
         rows = self.file.read(list(dict.fromkeys([*self.id, *stored.values()])))
-        keys = self.keys_in(rows, self.id)
+        refuse_rounded(rows, self.id, self.file.path)
+        keys = self.keys_in(without_gaps(rows, self.id) if empty_keys else rows, self.id)
         refuse_footer(rows.with_columns(keys), self.file.path)
         return rows.select(keys, ROW, *(rows[column].alias(name) for name, column in stored.items()))
 
@@ -105,7 +108,7 @@ def side_by_side(
     """
     table, cells, readings = pl.DataFrame(), dict[str, Cells](), []
     for part, names in zip(parts, columns, strict=True):
-        rows, path = part.read(names), part.file.path
+        rows, path = part.read(names, empty_keys=empty_keys), part.file.path
         if of_regions and not part.source.on:
             known = table.get_column(KEY, default=rows[KEY].clear()).unique()
             rows = rows.with_columns(respelled_regions(as_labels(rows[KEY]), known))

@@ -8,6 +8,7 @@ import polars as pl
 from engine.errors import InputError, listed
 from engine.reading.cbs import whole_keys
 from engine.reading.files import ROW
+from engine.reading.notation import EXACT_BELOW, ROUNDED, SCIENTIFIC, in_digits
 
 KEY = "\0key"
 """The column that holds the whole key."""
@@ -15,6 +16,8 @@ KEY = "\0key"
 WRITTEN_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
 """What R, pandas, databases and spreadsheets write for a missing value."""
 MANY_KEYS, MANY_LOOKALIKES = 30, 10
+HAS_ROUNDED = "written like 1.23457E+11, which has lost its last digits"
+WRITE_AGAIN = "write the file again from its source, with the keys as text or integers."
 FOOTER, FOOTER_ROWS = r"(?i)^((grand )?total|totaal|sum)$|^(source|bron|notes?)\s*:|^[*#`©]", 5
 
 
@@ -25,7 +28,7 @@ def as_labels(column: pl.Series) -> pl.Series:
     """
     if column.dtype == pl.Boolean:
         column = column.cast(pl.Int8)
-    return column.cast(pl.String).str.normalize("NFC").str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return in_digits(column.cast(pl.String).str.normalize("NFC"))
 
 
 def keys_of(
@@ -41,6 +44,24 @@ def keys_of(
     if len(parts) == 1:
         return parts[0].alias(KEY)
     return pl.select(pl.concat_str(parts, separator="|").alias(KEY)).to_series()
+
+
+def without_gaps(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Return the rows with NA and the like emptied, for columns in which a person may lack a key."""
+    text = [name for name in columns if rows[name].dtype == pl.String]
+    return rows.with_columns(pl.when(~pl.col(name).is_in(WRITTEN_GAPS)).then(name) for name in text)
+
+
+def refuse_rounded(rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:
+    """Refuse keys that a spreadsheet has shortened: different persons would be one."""
+    for name in columns:
+        if (
+            rows[name].dtype == pl.String
+            and (rounded := rows.filter(pl.col(name).str.contains(ROUNDED))).height
+        ):
+            raise InputError(
+                f'{origin}, column "{name}", row {rounded[ROW][0]}: a key {HAS_ROUNDED}.', WRITE_AGAIN
+            )
 
 
 def refuse_empty(values: pl.Series, rows: pl.DataFrame, columns: Sequence[str], origin: Path | str) -> None:
@@ -70,12 +91,16 @@ def refuse_false_persons(keys: pl.Series) -> None:
     if len(keys) >= MANY_KEYS and len(words) and len(strays) == len(words):
         gap = next((f'"{gap}"' for gap in WRITTEN_GAPS if gap in strays), "a total or a note")
         raise InputError(f"The ties have {gap} in place of a person's key.", "remove those rows.")
-    padded = keys.filter(keys.str.contains(r"(^|\|)0\d|^-?\d+[.,]0+$"))
+    padded = keys.filter(keys.str.contains(r"(^|\|)0\d|^-?\d+[.,]0+$|\d[eE]\+?\d\d?$"))
+    if padded.str.replace(r"^.*\|", "").str.contains(ROUNDED).any():
+        raise InputError(f"The ties have a key {HAS_ROUNDED}.", WRITE_AGAIN)
     bare = _unpadded(padded)
-    if (twice := int((bare.is_in(keys.implode()) | bare.is_duplicated()).sum())) >= MANY_LOOKALIKES:
+    twice = padded.filter(bare.is_in(keys.implode()) & (bare != padded) | bare.is_duplicated())
+    # 007 and 7 may be two persons, but 1e+05 and 100000 never are.
+    if len(twice) >= MANY_LOOKALIKES or twice.str.contains(SCIENTIFIC).any():
         raise InputError(
-            f'The ties spell {twice:,} keys in two ways, with and without zeros in front or a ".0" behind, '
-            "so those persons would count twice.",
+            f'The ties spell {len(twice):,} keys in two ways, with and without zeros in front, a ".0" behind '
+            "or an exponent (1e+05), so those persons would count twice.",
             "save the keys as text, the same letter for letter in every file and column.",
         )
 
@@ -111,7 +136,7 @@ def link(wanted: pl.Series, keys: pl.Series, between: str, *, may_match_nobody: 
         if respelled := int(_loosely(lost).is_in(_loosely(unused).implode()).sum()):
             raise InputError(
                 f"{between} spell {respelled:,} keys differently: with and without zeros in front, "
-                'a ".0" behind, or capitals. A spreadsheet does this.',
+                'a ".0" behind, an exponent (1e+05), or capitals. A spreadsheet does this, and so does R.',
                 "save the key column as text in both, so that the keys are the same letter for letter.",
             )
     if rows.null_count() == len(rows):
@@ -169,11 +194,11 @@ def _key_part(column: pl.Series, origin: Path | str) -> pl.Series:
         )
     if not column.dtype.is_float():
         return column.cast(pl.String)
-    exact_below = 2**24 if column.dtype == pl.Float32 else 10**15  # a spreadsheet keeps fifteen digits
+    exact_below = 2**24 if column.dtype == pl.Float32 else EXACT_BELOW
     if ((column != column.floor()) | (column.abs() >= exact_below)).any():
         raise InputError(
             f'{origin}: the keys in column "{column.name}" are stored as decimal numbers, which may have '
             "rounded them.",
-            "write the file again from its source, with the keys as text or integers.",
+            WRITE_AGAIN,
         )
     return column.cast(pl.Int64).cast(pl.String)

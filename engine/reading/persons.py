@@ -11,7 +11,16 @@ from engine.reading.doubts import Doubt, Scrutiny
 from engine.reading.files import ROW
 from engine.reading.formulas import Formula
 from engine.reading.joining import Part, Reading, Source, side_by_side
-from engine.reading.keys import KEY, WRITTEN_GAPS, as_labels, in_one_spelling, refuse_repeated
+from engine.reading.keys import (
+    HAS_ROUNDED,
+    KEY,
+    WRITE_AGAIN,
+    WRITTEN_GAPS,
+    as_labels,
+    in_one_spelling,
+    refuse_repeated,
+)
+from engine.reading.notation import ROUNDED
 
 __all__ = ["PersonTable", "Persons", "Recipe", "Source"]
 
@@ -129,7 +138,8 @@ class PersonTable:
 
         def evaluate(formula: Formula) -> pl.Series:
             result, used = formula.evaluate(cells, rows.height, lambda name: self._is_coded(name, codes))
-            operands.extend((formula, column) for column in used)
+            # Where a formula gives nothing, what went into it does no harm.
+            operands.extend((formula, column.set(result.is_null(), None)) for column in used)
             return result
 
         for name, formula in self._derived.items():
@@ -198,6 +208,9 @@ class PersonTable:
                     f'declare missing = {{ {name} = ["{gap}"] }}, or keep it as a code with categorical ='
                     f' ["{name}"].',
                 )
+        is_text = cells.values.dtype == pl.String
+        if is_text and (rounded := cells.values.str.contains(ROUNDED).fill_null(False)).any():
+            raise cells.refuse(rounded, f"a code {HAS_ROUNDED}", WRITE_AGAIN)
         levels = self._declared(self.recipe.levels, name)
         return categories(cells, levels) if levels else as_labels(self._respelled(cells).values)
 
@@ -222,7 +235,8 @@ class PersonTable:
             return Scrutiny(cells[name].origin, recipe.section, vouched)
 
         for formula, column in operands:  # a formula that names a code has dealt with it
-            doubts += look(column.name, formula.literals).of_numbers(column)
+            scrutiny = look(column.name, formula.literals)
+            doubts += scrutiny.of_numbers(column) if column.dtype.is_numeric() else scrutiny.of_gaps(column)
         for column in typed:
             name = column.name
             if column.dtype.is_numeric():
@@ -232,7 +246,9 @@ class PersonTable:
                 continue
             doubts += look(name, ()).of_spelling(column)
             if not (recipe.of_regions or self._is_region(name) or self._declared(recipe.levels, name)):
-                doubts += look(name, [*settled.get(name, ()), *cells[name].labels]).of_codes(column)
+                labels = cells[name].labels
+                scrutiny = look(name, [*settled.get(name, ()), *labels])
+                doubts += scrutiny.of_codes(column) + ([] if labels else scrutiny.of_gaps(column))
         return list(dict.fromkeys(doubts))
 
     def _is_region(self, name: str) -> bool:

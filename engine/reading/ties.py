@@ -64,9 +64,18 @@ def records_of(rows: pl.DataFrame, columns: TieColumns, origin: Path | str, othe
     is_text = columns.relation and rows[columns.relation].dtype == pl.String
     if columns.is_cbs:
         relations = cbs.relation_codes(relations, columns.codes)
-    elif columns.codes or (is_text and relations.str.ends_with(".0").any()):
-        relations = as_labels(relations).replace(columns.codes)
+    elif columns.codes or (is_text and _may_have_decimals(relations)):
+        written = relations.unique()
+        if not (meant := as_labels(written).replace(columns.codes)).equals(written):
+            relations = relations.replace(written, meant)
     return Records(source, target, relations)
+
+
+def _may_have_decimals(relations: pl.Series) -> bool:
+    """Short codes and words are the usual relations, and are told faster than the distinct ones are found."""
+    if (relations.str.len_bytes() <= len("1.0")).all():
+        return relations.str.ends_with(".0").any()
+    return str(relations.min()) < "A"
 
 
 class TieFiles:
@@ -103,6 +112,15 @@ class TieFiles:
                 progress(sum(sizes[:number]) + share * sizes[number], sum(sizes))
 
 
+def _refuse_numbered_apart(file: TableFile, source: str, target: str) -> None:
+    of_targets = file.value_labels(target)
+    if any(of_targets.get(code, label) != label for code, label in file.value_labels(source).items()):
+        raise InputError(
+            f'{file.path}: one code stands for different persons in "{source}" and in "{target}".',
+            "save both columns as text: with decode in Stata, as.character in R, or astype(str) in pandas.",
+        )
+
+
 def _opened(path: Path, columns: TieColumns, setting: str) -> tuple[TableFile, TieColumns]:
     """Return the file, and the columns as they apply to it."""
     usual = USUAL_RELATION_COLUMNS if columns.relation is None else ()
@@ -118,6 +136,8 @@ def _opened(path: Path, columns: TieColumns, setting: str) -> tuple[TableFile, T
     for role, names in (("source", columns.source), ("target", columns.target)):
         for name in names:
             file.require(name, setting + role)
+    for source_name, target_name in zip(columns.source, columns.target, strict=True):
+        _refuse_numbered_apart(file, source_name, target_name)
     if columns.relation:
         file.require(columns.relation, setting + "relation")
     return file, replace(columns, relation=columns.relation or next(filter(file.has, usual), None))

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from engine.errors import InputError, listed
-from engine.reading.files import open_table
+from engine.reading.files import Form, open_table
 from engine.reading.keys import as_labels, refuse_empty, respelled_regions
 
 COMBINED = "combined"
@@ -53,13 +53,25 @@ class RegionCodes:
         return labels.replace_strict(found["code"], numbers, default=None, return_dtype=pl.Int64)
 
 
-def read_merges(path: Path, codes: pl.Series) -> dict[str, str]:
-    """Return each old code's last successor, from a table with the columns old and new."""
-    rows = open_table(path, MERGE_COLUMNS).read(MERGE_COLUMNS)
-    for name in MERGE_COLUMNS:
+@dataclass(frozen=True)
+class MergeTable:
+    path: Path
+    old: str
+    new: str
+    form: Form
+
+
+def read_merges(table: MergeTable, codes: pl.Series) -> dict[str, str]:
+    """Return each old code's last successor."""
+    path, columns = table.path, [table.old, table.new]
+    file = open_table(path, columns, table.form)
+    for key, name in zip(MERGE_COLUMNS, columns, strict=True):
+        file.require(name, f"regions.merges.{key}")
+    rows = file.read(columns)
+    for name in columns:
         refuse_empty(rows[name], rows, [name], path)
-    old = respelled_regions(as_labels(rows["old"]), codes)
-    new = respelled_regions(as_labels(rows["new"]), pl.concat([codes, old]).unique())
+    old = respelled_regions(as_labels(rows[table.old]), codes)
+    new = respelled_regions(as_labels(rows[table.new]), pl.concat([codes, old]).unique())
     successor: dict[str, str] = {}
     for code, follower in zip(old, new, strict=True):
         if successor.setdefault(code, follower) != follower:

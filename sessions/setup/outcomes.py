@@ -62,6 +62,12 @@ def choose_outcome(draft: Draft, name: str, focus: str | None) -> None:
     of_regions = [c for c in columns_in(regions, Role.VARIABLE, Role.IGNORE) if c.numbers is not None]
     column = next((c for c in (*of_persons, *of_regions) if folded(c.name) == folded(name)), None)
     if column is None:
+        for file in draft.holding(Holds.UNUSED):
+            if folded(name) in map(folded, file.sample.columns):
+                raise InputError(
+                    f'--outcome: "{name}" is in {file.sample.name}, which is not used: {file.unused_because}.',
+                    "give it the persons' keys, spelled as in the other files, or add its link file.",
+                )
         known = [other.name for other in (*of_persons, *of_regions)]
         raise InputError(
             f'--outcome: no table of persons or regions has a column "{name}" of numbers or a few classes.',

@@ -15,7 +15,7 @@ from engine.reading import cbs, doubts, layouts
 from engine.reading.columns import FEW_LEVELS, USUAL_GAPS, Cells, cells_of, numbers, with_labels, without
 from engine.reading.delimited import DelimitedFile
 from engine.reading.files import ROW, SPSS, STATA, WORKBOOKS, Form, folded, open_table
-from engine.reading.keys import as_labels
+from engine.reading.keys import WRITTEN_GAPS, as_labels
 from engine.reading.text import UNPACKERS
 from sessions.places import missing_file_fix
 from sessions.setup import names
@@ -39,9 +39,17 @@ class Column:
         return self.cells.values.name
 
     @cached_property
+    def gaps(self) -> list[str]:
+        """What a program has written in place of an empty cell. Among NL and BE, NA is a code too."""
+        values = self.cells.values
+        if values.dtype != pl.String or values.str.contains(r"^[A-Z]{2}$").all():
+            return []
+        return [gap for gap in WRITTEN_GAPS if gap in values]
+
+    @cached_property
     def labels(self) -> pl.Series:
-        """The values as text: codes, not their value labels."""
-        text = as_labels(self.cells.values)
+        """The values as text, without the gaps: codes, not their value labels."""
+        text = as_labels(without(self.cells.values, self.gaps))
         return cbs.padded(text) if folded(self.name) in names.KEY_LETTERS else text
 
     @cached_property
@@ -73,10 +81,10 @@ class Column:
 
     @cached_property
     def missing(self) -> list[str]:
-        """Codes that seem to mean "no answer": words such as NA among numbers, and numbers such as -999."""
-        gaps = [gap for gap in USUAL_GAPS if gap in self.distinct]
+        """Codes that seem to mean "no answer": NA and the like, and among numbers also a dash or -999."""
+        gaps = [*self.gaps, *(gap for gap in USUAL_GAPS if gap in self.distinct)]
         parsed = self._numbers_without(gaps)
-        return [] if parsed is None else gaps + doubts.sentinels(parsed)
+        return self.gaps if parsed is None else gaps + doubts.sentinels(parsed)
 
     @cached_property
     def numbers(self) -> pl.Series | None:

@@ -187,7 +187,10 @@ def declared_missing(table: list[Input], question: Question | None = None) -> di
     """Return, by column in use, the codes that seem to mean "no answer"."""
     used = columns_in(table, *ATTRIBUTES, Role.VARIABLE, Role.OUTCOME, Role.POPULATION)
     used += [column for column in columns_in(table, Role.IGNORE) if question and column is question.column]
-    return {column.name: column.missing for column in used if column.missing}
+    # Among the numbers of households or regions, 999 is as good as any.
+    gaps = {column.name: column.gaps for column in columns_in(table, Role.HOUSEHOLD, Role.REGION)}
+    missing = gaps | {column.name: column.missing for column in used}
+    return {name: codes for name, codes in missing.items() if codes}
 
 
 def _declarations(page: Page, table: list[Input], question: Question | None = None) -> None:
@@ -243,9 +246,10 @@ def _regions(page: Page, draft: Draft, table: list[Input]) -> None:
     page.section("regions")
     in_metres = columns_in(table, Role.X, Role.Y)
     _table(page, table, *(role for role in GEOGRAPHY if not (in_metres and role in (Role.LAT, Role.LON))))
-    for kind, key in ((Holds.SHAPES, "shapes"), (Holds.MERGES, "merges")):
-        for file in draft.holding(kind):
-            page.set(key, page.path(file))
+    for file in draft.holding(Holds.SHAPES):
+        page.set("shapes", page.path(file))
+    for file in draft.holding(Holds.MERGES):
+        page.set("merges", {"file": page.path(file), **form_of(file)} if form_of(file) else page.path(file))
     remark = "to correlate with utility and with the regional outcome"
     page.set("variables", _names(columns_in(table, Role.VARIABLE)), remark)
     if outcome := columns_in(table, Role.OUTCOME):

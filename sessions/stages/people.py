@@ -75,7 +75,7 @@ class People:
     survey: Step | None
 
 
-@task("network", version=2, libraries=["polars"], tables=READING_TABLES)
+@task("network", version=3, libraries=["polars"], tables=READING_TABLES)
 def read_survey(
     job: Job,
     *,
@@ -97,7 +97,7 @@ def read_survey(
     _store(job, survey, recipe, "in the survey", file_names)
 
 
-@task("network", version=2, libraries=["polars"], tables=READING_TABLES)
+@task("network", version=3, libraries=["polars"], tables=READING_TABLES)
 def read_persons(
     job: Job,
     *,
@@ -172,7 +172,9 @@ def has_cbs_keys(study: StudyFile) -> bool:
 
 def _survey_recipe(study: StudyFile, survey: input_sections.Survey) -> tuple[Recipe, LinkFile | None]:
     link, is_cbs = survey.link, has_cbs_keys(study)
-    link_file = LinkFile(link.file, link.survey, link.person, form_of(link), is_cbs) if link else None
+    link_file = (
+        LinkFile(link.file, link.survey, link.person, form_of(link), is_cbs, link.missing) if link else None
+    )
     return recipe_of(survey, "survey", is_cbs=is_cbs and not link), link_file
 
 

@@ -10,10 +10,10 @@ from engine.errors import InputError
 from engine.reading.columns import with_labels
 from engine.reading.keys import as_labels, respelled_regions, rows_of
 from engine.reading.persons import PersonTable, Recipe
-from engine.regions.codes import MOST_REGIONS, RegionCodes, read_merges
+from engine.regions.codes import MOST_REGIONS, MergeTable, RegionCodes, read_merges
 from sessions import input_sections
 from sessions.sections import StudyFile
-from sessions.stages.people import file_names_of, recipe_of, variable_file
+from sessions.stages.people import file_names_of, form_of, recipe_of, variable_file
 from sessions.stages.reading_report import READING_TABLES, report_reading
 from sessions.steps import FACTS, Job, Plan, Step, task
 
@@ -33,7 +33,7 @@ class Geography:
     statistics: Sequence[str]
 
 
-@task("network", version=2, libraries=["polars"], tables=["regions", "region_shapes", *READING_TABLES])
+@task("network", version=3, libraries=["polars"], tables=["regions", "region_shapes", *READING_TABLES])
 def read_regions(
     job: Job,
     *,
@@ -41,7 +41,7 @@ def read_regions(
     geography: Geography,
     shapes: Path | None,
     shape_id: str | None,
-    merges: Path | None,
+    merges: MergeTable | None,
     ignore: Sequence[str],
     file_names: Sequence[str],
 ) -> None:
@@ -127,13 +127,13 @@ def check_regions(study: StudyFile) -> None:
 def plan_region_table(plan: Plan, study: StudyFile) -> Step | None:
     if not (written := study.regions):
         return None
-    recipe = recipe_of(written, "regions")
+    recipe, merges = recipe_of(written, "regions"), written.merges
     call = read_regions(
         recipe=recipe,
         geography=_geography(study, written),
         shapes=written.shapes,
         shape_id=written.shape_id,
-        merges=written.merges,
+        merges=MergeTable(merges.file, merges.old, merges.new, form_of(merges)) if merges else None,
         ignore=written.ignore,
         file_names=file_names_of(recipe),
     )

@@ -330,3 +330,27 @@ def test_labelled_codes_are_no_regions_and_repeated_columns_are_pointed_out(new,
     text = town.with_name("new.toml").read_text()
     assert 'sex.sav has "age" as well' in text
     assert 'on = "home"' in text
+
+
+def test_files_that_r_wrote_run_as_guessed(new, town):
+    folder, row = town.parent, pl.int_range(pl.len())
+    survey = pl.read_csv(folder / "survey.csv", infer_schema=False).with_columns(nr=pl.format("r{}", row))
+    persons = pl.read_csv(folder / "persons.csv", infer_schema=False)
+    tables = {
+        "survey": survey.select("nr", "vote", "mood"),
+        "link": survey.select("nr", pl.when(row % 10 != 1).then("id")),
+        "persons": persons.with_columns(pl.when(row % 50 > 0).then(pl.col("home", "side"))),
+    }
+    for name, table in tables.items():
+        table.select((row + 1).alias(""), pl.all()).write_csv(folder / f"{name}.csv", null_value="NA")
+    study = new(folder, "--outcome", "vote")
+    assert study["persons"]["missing"] == {"home": ["NA"], "side": ["NA"]}
+    assert (study["survey"]["missing"], study["survey"]["link"]["person"]) == ({"vote": ["NA"]}, "id")
+    assert linkage(folder) == [401, 361, 360, 350]
+
+
+def test_an_outcome_in_a_file_that_links_to_nothing_is_explained(cli, town):
+    edit_table(town.with_name("survey.csv"), id=pl.format("r{}", pl.int_range(pl.len())))
+    ended = cli("new", town.parent, "-o", town.with_name("new.toml"), "--outcome", "vote")
+    assert ended.status == 2
+    assert "survey.csv, which is not used: its keys are in none" in " ".join(ended.err.split())

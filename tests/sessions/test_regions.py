@@ -166,6 +166,17 @@ def test_codes_are_respelled_merged_and_ignored(tmp_path):
     assert results(study)["region_networks"]["without_region"].item() == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [("457;363", 'columns = ["old", "new"]'), ("naar;van\n363;457", 'old = "van", new = "naar"')],
+)
+def test_merges_without_a_header_or_under_other_names(tmp_path, text, keys):
+    study = flows(tmp_path, ["363,14,5", "457,14,2"], ["GM0014", "GM0363", "GM0599"])
+    (tmp_path / "merges.csv").write_text(text)
+    edit(study, "[communities]", f'merges = {{ file = "merges.csv", {keys} }}\n[communities]')
+    assert counts(study) == [("GM0014", "GM0363", 7)]
+
+
 def test_censored_flows_give_the_exponent_at_both_bounds(tmp_path):
     codes, rng = [f"r{n:02}" for n in range(30)], np.random.default_rng(0)
     i, j = np.triu_indices(30, 1)
