@@ -65,7 +65,7 @@ def choose_outcome(draft: Draft, name: str, focus: str | None) -> None:
         for file in draft.holding(Holds.UNUSED):
             if folded(name) in map(folded, file.sample.columns):
                 raise InputError(
-                    f'--outcome: "{name}" is in {file.sample.name}, which is not used: {file.unused_because}.',
+                    f'--outcome: "{name}" is in the unused {file.sample.name}: {file.unused_because}.',
                     "give it the persons' keys, spelled as in the other files, or add its link file.",
                 )
         known = [other.name for other in (*of_persons, *of_regions)]

@@ -353,4 +353,4 @@ def test_an_outcome_in_a_file_that_links_to_nothing_is_explained(cli, town):
     edit_table(town.with_name("survey.csv"), id=pl.format("r{}", pl.int_range(pl.len())))
     ended = cli("new", town.parent, "-o", town.with_name("new.toml"), "--outcome", "vote")
     assert ended.status == 2
-    assert "survey.csv, which is not used: its keys are in none" in " ".join(ended.err.split())
+    assert "unused survey.csv: its keys are in none" in " ".join(ended.err.split())
