@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from engine.errors import InputError, choose_from, listed
+from sessions.findings.gates import explains_something
 from sessions.reruns import base_outcome
 from sessions.sections import StudyFile
 from sessions.stages.attributes import Attributes, attributes_of
@@ -69,7 +70,12 @@ def choose(study: StudyFile, plan: Plan, asked: Asked) -> Choice:
     selected = None
     if embedding and outcome and "strength" in wanted:
         row = _row_of("selected", outcome, tables, insist=asked.embedding is None or outcome == asked.outcome)
-        if row and row["embedding"] == embedding.name and row["direction"]:
+        if (
+            row
+            and row["embedding"] == embedding.name
+            and row["direction"]
+            and explains_something(tables, outcome)
+        ):
             selected = row
 
     attributes = attributes_of(study, people, network)

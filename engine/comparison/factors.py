@@ -62,17 +62,18 @@ def varying(scores: pl.DataFrame) -> list[str]:
     rows = scores.filter(HAS_EMBEDDING)
     found = [name for name in MODEL if scores[name].n_unique() > 1]
     found += [name for name in SETTINGS if rows[name].drop_nulls().n_unique() > 1]
-    if "epochs" in found and rows.n_unique(["method", "num_walks"]) == rows.n_unique(
-        ["method", "num_walks", "epochs"]
-    ):
-        found.remove("epochs")
-    return found
+    return [name for name in found if name != "epochs" or not epochs_follow_walks(rows)]
+
+
+def epochs_follow_walks(scores: pl.DataFrame) -> bool:
+    """In the published grid, 10 walks have 20 epochs and 100 have 2: that is one factor, not two."""
+    return scores.n_unique(["method", "num_walks"]) == scores.n_unique(["method", "num_walks", "epochs"])
 
 
 def level_pairs(scores: pl.DataFrame, factor: str) -> Iterator[tuple[str, str, pl.Expr, pl.Expr]]:
     """Yield the names of two levels, and which rows have each.
 
-    Widths are compared within a method only, and sets of layers with all layers if the grid has that.
+    Widths are compared within a method only.
     The level that is later as text comes first, as in the published tables; there DeepWalk precedes LINE.
     """
     applies = HAS_EMBEDDING if factor in SETTINGS else pl.lit(True)
@@ -86,9 +87,6 @@ def level_pairs(scores: pl.DataFrame, factor: str) -> Iterator[tuple[str, str, p
         ]
     for prefix, within in parts:
         levels = sorted(scores.filter(within)[factor].drop_nulls().unique(), reverse=factor == "method")
-        pairs = list(combinations(levels, 2))
-        if factor == "layers" and "all" in levels:
-            pairs = [("all", level) for level in levels if level != "all"]
-        for second, first in pairs:
+        for second, first in combinations(levels, 2):
             has_first, has_second = (within & pl.col(factor).eq_missing(level) for level in (first, second))
             yield prefix + first, prefix + second, has_first, has_second

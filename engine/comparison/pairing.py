@@ -18,6 +18,7 @@ from engine.comparison.factors import (
 from engine.prediction.verdicts import paired
 
 ALL = "all"
+OF_THE_TIES = ("year", "network", "layers")
 VERDICTS = {"factor": str, "subset": str, "estimator": str, "level_1": str, "level_2": str, "runs": int}
 VERDICTS |= {"folds": int, "difference": float, "se": float, "lower": float, "upper": float, "verdict": str}
 
@@ -37,7 +38,7 @@ def factor_verdicts(scores: pl.DataFrame) -> pl.DataFrame:
     found = []
     for factor, subset, estimator, rows in compared:
         for first, second, *sides in level_pairs(rows, factor):
-            folds = _differences(*(rows.filter(side) for side in sides))
+            folds = _differences(factor, *(rows.filter(side) for side in sides))
             if folds.height > 1:
                 found.append(
                     {"factor": factor, "subset": subset, "estimator": estimator}
@@ -53,20 +54,19 @@ def factor_verdicts(scores: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(found, VERDICTS | {f"d{at}": float for at in range(scores["fold"].n_unique())})
 
 
-def _differences(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
-    """Return each fold's mean difference between models that are alike in all that they can share.
+def _differences(factor: str, first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    """Return each fold's mean difference between models that are alike in every other factor that both have.
 
-    So a run that one side lacks is left out of the other, and a method is compared with another although
-    their settings differ.
+    So a run that one side lacks is left out of the other. Only methods and files are compared although their
+    settings differ.
     """
-    alike = [
-        "fold",
-        *(
-            name
-            for name in (*MODEL, *SETTINGS)
-            if set(first[name].drop_nulls().unique()) & set(second[name].unique())
-        ),
-    ]
+    alike = ["fold"]
+    for name in (*MODEL, *SETTINGS):
+        own, other = (set(side[name].drop_nulls().unique()) for side in (first, second))
+        comes_with_it = name == factor or (factor, name) == ("num_walks", "epochs")
+        comes_with_it |= factor in ("method", "embedding") and name not in OF_THE_TIES
+        if own & other or (own and other and not comes_with_it):
+            alike.append(name)
     a, b = (_means(side, alike) for side in (first, second))
     pairs = a.join(b, on=alike, nulls_equal=True).with_columns(pl.col("score") - pl.col("score_right"))
     runs = pairs.group_by("fold").agg(pl.sum("runs")).sort("fold")["runs"]

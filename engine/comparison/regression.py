@@ -31,7 +31,7 @@ REFERENCES = {
 INTERACTIONS = (MODEL, ("num_walks", "walk_length"))
 PRIOR_SD, HIGHEST_SCORE = 2.5, 1 - 1e-6
 DRAWS, SEED = 20_000, 0
-STEEPEST_MODE = 0.1
+SCORES_PER_COEFFICIENT, STEEPEST_MODE = 2, 0.1
 STEP = 1e-5
 """For the Hessian, which is a central difference of the exact gradient."""
 
@@ -58,7 +58,7 @@ class Fit:
 
 
 def fit(scores: pl.DataFrame) -> Fit | None:
-    """Return the posterior, or None if it has no mode: too few scores are above 0, or they do not vary."""
+    """Return the posterior, or None if too few scores are above 0, or they do not vary."""
     blanked = scores.with_columns(
         pl.col("score").clip(0, HIGHEST_SCORE), pl.when(HAS_EMBEDDING).then(pl.col(*SETTINGS))
     )
@@ -68,10 +68,10 @@ def fit(scores: pl.DataFrame) -> Fit | None:
     positives, logs, rest_logs = (
         np.bincount(cell_of, of, cells.height) for of in (None, np.log(y), np.log1p(-y))
     )
-    if positives.sum() < 2:
-        return None
     of_mu, of_phi = _designs(cells, rows)
     split = of_mu.shape[1]
+    if len(y) < SCORES_PER_COEFFICIENT * (split + of_phi.shape[1]):
+        return None
 
     def cost(parameters: Floats) -> tuple[float, Floats]:
         """Return minus the log posterior, and its gradient."""

@@ -1,9 +1,10 @@
 """Findings on what a referee would ask: the ladder, the layers, the grid, other seeds and models."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
-from sessions.findings.gates import explains_something, outcome_row
-from sessions.findings.phrases import ESTIMATORS, METRICS, higher, named, signed, with_interval
+from sessions.findings.gates import explains_something, outcome_row, positive_side
+from sessions.findings.phrases import ESTIMATORS, METRICS, named, signed, with_interval
 from sessions.reruns import SECOND_BEST
 from sessions.stages.grid import ALL_LAYERS
 from sessions.stages.recurrence import RELATION
@@ -22,15 +23,26 @@ def rung_name(rung: Row, outcome: Row) -> str:
     }[rung["adds"]]
 
 
+def net_gains(rungs: Sequence[Row]) -> list[float]:
+    """Return how far each rung tops chance and all lower rungs. Its `gain` may also make up for a loss."""
+    chance = rungs[0]["score"] - rungs[0]["gain"]
+    highest = accumulate((rung["score"] for rung in rungs), max, initial=chance)
+    return [rung["score"] - below for rung, below in zip(rungs, highest, strict=False)]
+
+
 def ladder_findings(rungs: Sequence[Row], tables: Tables) -> Iterator[str]:
     """The first sentence says where the gain comes from; the others give each rung."""
     if not rungs:
         return
     outcome = outcome_row(tables, rungs[0]["outcome"])
-    further = [rung for rung in rungs if rung["adds"] != "covariates"]
-    over = "over the covariates" if len(further) < len(rungs) else "over chance"
-    if credited := sorted((rung for rung in further if rung["credited"]), key=lambda rung: -rung["gain"]):
-        first, *more = (f"{rung_name(rung, outcome)} ({signed(rung['gain'])})" for rung in credited)
+    over = "over the covariates" if rungs[0]["adds"] == "covariates" else "over chance"
+    gains = [
+        (gain, rung)
+        for rung, gain in zip(rungs, net_gains(rungs), strict=True)
+        if rung["adds"] != "covariates"
+    ]
+    if credited := sorted((pair for pair in gains if pair[1]["credited"]), key=lambda pair: -pair[0]):
+        first, *more = (f"{rung_name(rung, outcome)} ({signed(gain)})" for gain, rung in credited)
         rest = f", then from {named(more)}" if more else ""
         yield f"The gain {over} comes {'most ' if more else ''}from {first}{rest}."
     else:
@@ -45,7 +57,10 @@ def ladder_findings(rungs: Sequence[Row], tables: Tables) -> Iterator[str]:
             if top["verdict"] == "worse"
             else "add nothing clear"
         )
-        yield f"On top of all baselines, the embeddings {verb} ({with_interval(top, 'gain')})."
+        yield (
+            f"On top of all baselines, the embeddings {verb} ({with_interval(top, 'gain')}, against the rung"
+            " below)."
+        )
 
 
 def layer_findings(rows: Sequence[Row]) -> Iterator[str]:
@@ -96,34 +111,46 @@ def factor_findings(rows: Sequence[Row]) -> Iterator[str]:
         better, worse = levels if row["difference"] > 0 else reversed(levels)
         clear.append(f"{factor_name(factor)} ({better} over {worse}, {signed(abs(row['difference']))})")
     if clear:
-        yield f"Paired by fold, these choices matter: {named(clear)}."
+        yield f"Of the settings, these matter: {named(clear)}."
     if unclear:
-        yield f"Paired by fold, {named(unclear)} make{'s' * (len(unclear) == 1)} no clear difference."
+        yield f"Of the settings, {named(unclear)} make{'s' * (len(unclear) == 1)} no clear difference."
 
 
 def pattern_name(row: Row) -> str:
     return f'"{row["label"]}" ties' if row["kind"] == RELATION else f'{row["kind"]} "{row["label"]}"'
 
 
+def seeds_of(patterns: Sequence[Row], tables: Tables) -> str:
+    """An embedding from a file cannot be made again."""
+    explained = tables.rows("explained", outcome=patterns[0]["outcome"])
+    is_read = any(tables.rows("embeddings", embedding=row["embedding"], method="file") for row in explained)
+    return f"{patterns[0]['repeats']} seeds{' of DINE alone' * is_read}"
+
+
 def stability_findings(rows: Sequence[Row], tables: Tables) -> Iterator[str]:
     if not rows:
         return
-    seeds, name = rows[0]["repeats"], rows[0]["outcome"]
+    seeds, name = seeds_of(rows, tables), rows[0]["outcome"]
     stable = sorted((row for row in rows if row["stable"]), key=lambda row: -row["size"])
-    if not stable:
-        yield f"No pattern of ties or attributes is stable over {seeds} seeds."
+    if not (stable and explains_something(tables, name)):
+        noise = "Nothing here is a finding: the selected dimension is noise."
+        yield noise if stable else f"No pattern of ties or attributes is stable over {seeds}."
         return
-    outcome, sides = outcome_row(tables, name), []
+    sides = []
     for direction in (1, -1):
         if patterns := [pattern_name(row) for row in stable if row["mean"] * direction > 0]:
-            sides.append(f"{named(patterns)} on the side of {higher(outcome, direction)}")
-    yield f"Stable over {seeds} seeds: {'; '.join(sides)}."
+            sides.append(f"{named(patterns)} on the side of {positive_side(tables, name, direction)}")
+    yield f"Stable over {seeds}: {'; '.join(sides)}."
 
 
 def sensitivity_findings(rows: Sequence[Row], tables: Tables) -> Iterator[str]:
     if not rows:
         return
-    if not explains_something(tables, rows[0]["outcome"] + SECOND_BEST):
+    names = (rows[0]["outcome"], rows[0]["outcome"] + SECOND_BEST)
+    embeddings = [row["embedding"] for name in names for row in tables.rows("explained", outcome=name)]
+    if len(set(embeddings)) < len(embeddings):
+        yield "The second-best model has the same embedding, so its agreement says nothing about other ones."
+    elif not explains_something(tables, names[1]):
         yield "The second-best model has no dimension that is more than noise, so it confirms nothing."
     elif known := [row for row in rows if row["rank_correlation"] is not None]:
         values = named([f"{row['rank_correlation']:+.2f} for {row['pattern']}" for row in known])

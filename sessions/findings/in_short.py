@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from sessions.findings.checks import pattern_name, rung_name
-from sessions.findings.gates import explains_something, headline_verdicts, wins
+from sessions.findings.checks import pattern_name, rung_name, seeds_of
+from sessions.findings.gates import explains_something, headline_verdicts, is_unsure, wins
 from sessions.findings.phrases import named
 from sessions.reruns import base_outcome
 from sessions.tables import Row, Tables
@@ -30,6 +30,8 @@ def in_short(tables: Tables) -> Iterator[str]:
                 yield f"Not tested for {name}: {named(untested)}."
         else:
             yield f"Nothing held for {name}{where}: it is predicted no better than chance."
+            if is_unsure(tables, name):
+                yield f"With so few persons or folds, a sizeable effect on {name} could be missed."
     yield from _controlled(tables)
 
 
@@ -38,7 +40,7 @@ def _claims(tables: Tables, outcome: Row) -> Iterator[Claim]:
     verdicts = headline_verdicts(tables, name)
     for feature_set, subject in (
         ("covariates", "the covariates predict"),
-        ("embeddings", "the network predicts"),
+        ("embeddings", "the embeddings predict"),
     ):
         if verdict := verdicts.get((feature_set, "chance")):
             yield wins(verdict), f"{subject} it better than chance"
@@ -62,7 +64,7 @@ def _claims(tables: Tables, outcome: Row) -> Iterator[Claim]:
         names = [pattern_name(row) for row in stable[:MOST_PATTERNS]]
         names += [f"{len(stable) - len(names)} more"] if len(stable) > len(names) else []
         subject = f"the pattern of {named(names)}" if stable else "a pattern of ties or attributes"
-        yield bool(stable), f"{subject} recurs over {patterns[0]['repeats']} seeds"
+        yield bool(stable), f"{subject} recurs over {seeds_of(patterns, tables)}"
 
 
 def _untested(tables: Tables, outcome: Row) -> Iterator[str]:
@@ -70,11 +72,13 @@ def _untested(tables: Tables, outcome: Row) -> Iterator[str]:
     if not wins(headline_verdicts(tables, name).get(("embeddings", "chance"))):
         return
     climbed = {rung["adds"] for rung in tables.rows("ladder", outcome=name)}
-    if not climbed >= {"degree", "neighbours"}:
-        yield "the whole ladder (baselines)"
+    if "degree" not in climbed:
+        yield "the number of ties (baselines)"
+    if "neighbours" not in climbed:
+        yield "the contacts' make-up (baselines, attributes)"
     if outcome["region"] and not tables.rows("outcomes", column=outcome["column"], hold_out="region"):
         yield "places never seen (hold_out)"
-    if "stability" not in tables.names:
+    if explains_something(tables, name) and not tables.rows("stability", outcome=name):
         yield "other seeds (repeats)"
 
 

@@ -6,14 +6,19 @@ import polars as pl
 
 from engine.errors import listed
 from sessions.findings import checks
-from sessions.findings.gates import explains_something, has_nothing_to_explain, headline_verdicts, wins
+from sessions.findings.gates import (
+    explains_something,
+    has_nothing_to_explain,
+    headline_verdicts,
+    is_unsure,
+    positive_side,
+    wins,
+)
 from sessions.findings.orientation import oriented
-from sessions.findings.phrases import ESTIMATORS, METRICS, higher, with_interval
+from sessions.findings.phrases import ESTIMATORS, METRICS, with_interval
 from sessions.tables import Row, Tables
 
 TOP_PREDICTORS, MOST_CLASSES_NAMED = 3, 6
-SIZEABLE = (0.1, 0.05)
-"""A gain over chance in AUC, and in R2."""
 COMPARED = {
     "better": "score better than",
     "worse": "score worse than",
@@ -39,7 +44,7 @@ def outcome_findings(tables: Tables, outcome: Row) -> Iterator[str]:
     else:
         if alone:
             yield f"There is nothing to explain: the embeddings predict {_against_chance(alone)}."
-            if alone["upper"] > SIZEABLE[alone["metric"] == "r2"]:
+            if is_unsure(tables, name):
                 yield (
                     "That interval is wide: with so few persons or folds, a sizeable effect could be missed."
                 )
@@ -107,7 +112,8 @@ def _predictors(tables: Tables, outcome: str) -> Iterator[str]:
 
 
 def _ties(tables: Tables, outcome: Row) -> Iterator[str]:
-    for selected in tables.rows("selected", outcome=outcome["outcome"]):
+    name = outcome["outcome"]
+    for selected in tables.rows("selected", outcome=name):
         dimension, direction = selected["dimension"], selected["direction"]
         if dimension is None:
             yield "That model uses no dimension of the embedding, so it says nothing about kinds of ties."
@@ -120,10 +126,20 @@ def _ties(tables: Tables, outcome: Row) -> Iterator[str]:
             which = "is pinned" if selected["pinned"] else "matters most"
             yield (
                 f"Of the embedding, dimension {dimension} {which}; high values go with"
-                f" {higher(outcome, direction)}."
+                f" {positive_side(tables, name, direction)}."
             )
-            utility = tables.about("utility", outcome=outcome["outcome"], dimension=dimension)
-            yield from _ends(oriented(utility, tables), higher(outcome), "stability" in tables.names)
+            added = headline_verdicts(tables, name).get((selected["feature_set"], "covariates"))
+            if selected["feature_set"] != "embeddings" and added and not wins(added):
+                yield (
+                    "Take care: the embeddings add nothing clear to the covariates, so that direction may be"
+                    " the opposite of how the dimension goes with the outcome by itself."
+                )
+            utility = tables.about("utility", outcome=name, dimension=dimension)
+            yield from _ends(
+                oriented(utility, tables),
+                positive_side(tables, name),
+                bool(tables.rows("stability", outcome=name)),
+            )
 
 
 def _ends(utility: pl.DataFrame, meaning: str, is_repeated: bool) -> Iterator[str]:

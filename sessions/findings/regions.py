@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from sessions.findings.gates import explains_something, outcome_row
+from sessions.findings.gates import explains_something, positive_side
 from sessions.findings.orientation import oriented
-from sessions.findings.phrases import higher, named
+from sessions.findings.phrases import named
 from sessions.reruns import SECOND_BEST
 from sessions.stages.connectivity import WEIGHTINGS
 from sessions.tables import Row, Tables
@@ -62,9 +62,7 @@ def _strength(tables: Tables) -> Iterator[str]:
                 continue
             (selected,) = tables.rows("selected", outcome=outcome)
             rows = [row for row in rows if row["dimension"] == selected["dimension"]]
-            subject += (
-                f" (dimension {selected['dimension']}; high means {higher(outcome_row(tables, outcome))})"
-            )
+            subject += f" (dimension {selected['dimension']}; high means {positive_side(tables, outcome)})"
         elif rows[0]["dimension"] is not None:
             subject += f" (dimension {rows[0]['dimension']})"
         for row in (row for row in rows if row["variable"] == outcome_column):

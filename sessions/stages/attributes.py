@@ -33,15 +33,15 @@ class Attributes:
 
 
 def attributes_of(
-    study: StudyFile, people: People, network: Network, apart_from: str | None = None
+    study: StudyFile, people: People, network: Network, apart_from: Sequence[str] = ()
 ) -> Attributes | None:
-    """Return the network's own attributes, or else the study's; none that shares a source with a column."""
+    """Return the network's own attributes, or else the study's, less those derived like `apart_from`."""
     for written, step in ((network.written.persons, network.persons), (study.persons, people.persons)):
         if written and written.attributes and step:
             derived = {
                 folded(k): v for t in (written, study.persons, study.survey) if t for k, v in t.derive.items()
             }
-            taken = _sources(apart_from, derived) if apart_from else set()
+            taken = {source for column in apart_from for source in _sources(column, derived)}
             names = [name for name in written.attributes if not _sources(name, derived) & taken]
             ordered = [name for name in names if folded(name) in map(folded, written.levels)]
             return (
@@ -89,10 +89,9 @@ def plan_contacts(
 ) -> dict[str, list[Output]]:
     """Return the features of the rungs "degree" and "neighbours", if the study wants and has them."""
     wanted, rungs = study.design.baselines, dict[str, list[Output]]()
+    outcomes = [written.column for written in study.outcomes.values()]
     for network in networks:
-        attributes = (
-            attributes_of(study, people, network, outcome.written.column) if "neighbours" in wanted else None
-        )
+        attributes = attributes_of(study, people, network, outcomes) if "neighbours" in wanted else None
         if not (attributes or "degree" in wanted):
             continue
         call = measure_contacts(

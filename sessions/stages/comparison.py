@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from operator import itemgetter
+from typing import Any
 
 import polars as pl
 
-from sessions.stages.embeddings import SETTINGS, Embedding
+from sessions.stages.embeddings import SETTINGS, Embedding, of_all_layers
 from sessions.stages.grid import ALL_LAYERS, FromFile, layer_names
 from sessions.stages.prediction import BEST, SCORES, Predictions, Scored
 from sessions.steps import Job, Output, Plan, task
@@ -85,7 +87,7 @@ def rank_models(job: Job, *, scored: Sequence[Scored]) -> None:
     job.table("hyperparameters", pl.DataFrame(rows, CELL | schema, orient="row"))
 
 
-def _verdict(first: pl.DataFrame, second: pl.DataFrame | None) -> dict[str, object]:
+def _verdict(first: pl.DataFrame, second: pl.DataFrame | None) -> dict[str, Any]:
     """Pair two sides fold by fold, each with its best model by inner score; no second side is chance."""
     import numpy as np
 
@@ -131,23 +133,20 @@ def judge(job: Job, *, gathered: Output) -> None:
     job.table("verdicts", pl.DataFrame(rows, schema_overrides={"dine": pl.Boolean}, infer_schema_length=None))
 
 
-@task("predict", version=1, tables=["ladder"])
+@task("predict", version=2, tables=["ladder"])
 def climb(job: Job, *, gathered: Output, rungs: Sequence[tuple[str, str]]) -> None:
     """Judge each rung, given as what it adds and its feature set, against the one below.
 
-    To be credited it must also beat chance and top all lower rungs: making up for a loss is no gain.
+    To be credited it must also beat chance, and the best of the lower rungs: making up for a loss is no gain.
     """
-    scores, below, rows = gathered.frame(GATHERED), None, list[dict[str, object]]()
+    scores, lower, rows = gathered.frame(GATHERED), list[tuple[float, pl.DataFrame]](), []
     for rung, (adds, feature_set) in enumerate(rungs):
         own = scores.filter(feature_set=feature_set)
-        found = _verdict(own, below)
-        beats_chance = _verdict(own, None)["verdict"] == "better"
-        rows.append(
-            {"rung": rung, "adds": adds, "feature_set": feature_set, "beats_chance": beats_chance} | found
-        )
-        below = own
-    score = pl.col("score_a")
-    credited = (pl.col("verdict") == "better") & pl.col("beats_chance") & (score == score.cum_max())
+        rivals = [lower[-1][1], max(lower, key=itemgetter(0))[1], None] if lower else [None]
+        found = [_verdict(own, rival) for rival in rivals]
+        credited = all(verdict["verdict"] == "better" for verdict in found)
+        rows.append({"rung": rung, "adds": adds, "feature_set": feature_set, "credited": credited} | found[0])
+        lower.append((found[0]["score_a"], own))
     job.table(
         "ladder",
         pl.DataFrame(rows).select(
@@ -156,10 +155,10 @@ def climb(job: Job, *, gathered: Output, rungs: Sequence[tuple[str, str]]) -> No
                 "adds",
                 "feature_set",
                 "metric",
-                score.alias("score"),
+                pl.col("score_a").alias("score"),
                 pl.col("difference").alias("gain"),
             ),
-            *("lower", "upper", "verdict", credited.alias("credited"), "folds", "persons"),
+            *("lower", "upper", "verdict", "credited", "folds", "persons"),
         ),
     )
 
@@ -227,12 +226,12 @@ def rank_layers(job: Job, *, gathered: Output, sets: Sequence[LayerSet]) -> None
 
 @task(
     "predict",
-    version=1,
+    version=2,
     libraries=["numpy", "scipy"],
     tables=["score_summary", "factor_verdicts", "contrasts", "predictive_check"],
 )
 def compare_factors(job: Job, *, gathered: Output, factors: Mapping[str, Mapping[str, str | None]]) -> None:
-    """`factors` has the levels of each embedding."""
+    """`factors` has the levels of each embedding that is compared."""
     from engine.comparison.contrasts import contrasts, predictive_check
     from engine.comparison.factors import with_all_settings
     from engine.comparison.pairing import VERDICTS, factor_verdicts, score_summary
@@ -241,6 +240,7 @@ def compare_factors(job: Job, *, gathered: Output, factors: Mapping[str, Mapping
     scores = (
         gathered.frame(GATHERED).filter(pl.col("feature_set").is_in(STUDIED)).rename({"embedding": "name"})
     )
+    scores = scores.filter(pl.col("name").is_in(list(factors)).fill_null(True))
     if factors:
         levels = pl.DataFrame(
             [{"name": name, **own} for name, own in factors.items()], infer_schema_length=None
@@ -299,6 +299,7 @@ def plan_comparison(plan: Plan, predictions: Predictions) -> Output:
         plan.add(f"ladder of {name}", climb(gathered=gathered, rungs=predictions.ladder), labels)
     if sets := _layer_sets(embeddings):
         plan.add(f"rank layers for {name}", rank_layers(gathered=gathered, sets=sets), labels)
-    factors = {embedding.name: _levels(embedding) for embedding in embeddings}
+    # Embeddings of some layers would dilute every other comparison, and have a ranking of their own.
+    factors = {embedding.name: _levels(embedding) for embedding in of_all_layers(embeddings)}
     plan.add(f"contrast {name}", compare_factors(gathered=gathered, factors=factors), labels)
     return gathered

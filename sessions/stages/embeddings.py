@@ -143,6 +143,11 @@ def plan_embeddings(
     return embeddings
 
 
+def of_all_layers(embeddings: Sequence[Embedding]) -> Sequence[Embedding]:
+    """Return those that saw every tie, if there are any, and otherwise all."""
+    return [embedding for embedding in embeddings if not embedding.cell.layers] or embeddings
+
+
 def plan_again(plan: Plan, embedding: Embedding, seed: int) -> Embedding:
     """Add the same embedding with another seed, outside the grid's tables. Of a file, only DINE differs."""
     name, raw, settings = f"{embedding.name} seed {seed}", embedding.raw, embedding.cell.settings

@@ -9,10 +9,10 @@ import polars as pl
 from engine.errors import InputError, choose_from
 from sessions import sections
 from sessions.reruns import SECOND_BEST
-from sessions.sections import StudyFile
+from sessions.sections import ALL_BUT_ONE, EACH_ALONE, StudyFile
 from sessions.stages.attributes import Attributes, attributes_of
 from sessions.stages.comparison import CELL, GATHERED
-from sessions.stages.embeddings import Embedding
+from sessions.stages.embeddings import Embedding, of_all_layers
 from sessions.stages.grid import width_of
 from sessions.stages.people import People
 from sessions.stages.prediction import DIMENSION, EXTRACT, MODEL_LIBRARIES, Cell, Model, Predictions
@@ -41,6 +41,8 @@ class Explained:
     model: Model
     attributes: Attributes | None
     utility: Utility
+    circular: Sequence[str]
+    """The attributes that restate the outcome."""
 
 
 @task("shap", version=2, tables=["explained"], decides=True)
@@ -120,6 +122,10 @@ def plan_explanation(
 ) -> dict[str, Explained | Step]:
     """Return the explained embedding of the outcome and of its rerun, or the step that will choose it."""
     pins, models, explained = study.explain, predictions.models, dict[str, Explained | Step]()
+    if not all(embedding.network.imported.result for embedding in predictions.embeddings) and any(
+        layers in ([EACH_ALONE], [ALL_BUT_ONE]) for grid in study.embeddings for layers in grid.layers or ()
+    ):  # until the ties are read, the layers are not known, nor so the names of the embeddings
+        pins = pins.model_copy(update={"embedding": None, "dimension": None})
     candidates = _candidates(pins, predictions)
     names = [predictions.outcome.name, predictions.outcome.name + SECOND_BEST]
     for rank, name in enumerate(names[: min(len(candidates), 1 + study.design.second_best)]):
@@ -157,9 +163,11 @@ def plan_explanation(
             utility = plan_utility(
                 plan, embedding, attributes, name, {"outcome": name, "embedding": embedding.name}
             )
+            apart = attributes_of(study, people, embedding.network, [predictions.outcome.written.column])
+            circular = [a for a in attributes.names if not (apart and a in apart.names)] if attributes else []
             if attributes:
                 plan_differences(plan, embedding, attributes, steps[best], name)
-            explained[name] = Explained(embedding, steps[best], models[best], attributes, utility)
+            explained[name] = Explained(embedding, steps[best], models[best], attributes, utility, circular)
     if explained:
         plan.add("work an example of utility", work_example(), {})
     return explained
@@ -191,7 +199,7 @@ def _candidates(pins: sections.Explain, predictions: Predictions) -> list[Cell]:
             )
         cells = [cell for cell in cells if pin in (None, getattr(cell, key))]
     # Utility can compare only the ties that the embedding saw, so one of all layers goes before a better one.
-    whole = {embedding.name for embedding in predictions.embeddings if not embedding.cell.layers}
+    whole = {embedding.name for embedding in of_all_layers(predictions.embeddings)}
     cells = [cell for cell in cells if cell.embedding in whole] or cells
     if pins.dimension is not None and len({cell.embedding for cell in cells}) > 1:
         raise InputError(

@@ -171,7 +171,8 @@ def plan_predictions(
     rungs = plan_contacts(plan, study, people, outcome, list(networks.values()))
     if outcome.written.covariates:
         rungs["covariates"] = [respondents.output(COVARIATES)]
-    if outcome.has_region and "region" in design.baselines:
+    # A model can learn nothing from the name of a region that it has never seen.
+    if outcome.has_region and "region" in design.baselines and study.holds_out(outcome.written) != "region":
         rungs["region"] = [respondents.output(REGION)]
     baselines, covariates = list[Output](), rungs.get("covariates", [])
     for rung in (rung for rung in RUNGS if rung in rungs):

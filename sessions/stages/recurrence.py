@@ -32,11 +32,13 @@ class Patterns:
     selected: Output
     relations: Output
     levels: Output | None
+    circular: Sequence[str]
+    """Attributes whose pattern would recur whatever the network."""
 
     @classmethod
-    def of(cls, shap: Step, utility: Utility) -> "Patterns":
+    def of(cls, shap: Step, utility: Utility, circular: Sequence[str]) -> "Patterns":
         levels = utility.strength.output(LEVELS) if utility.strength else None
-        return cls(shap.output(SELECTED), utility.relations.output(RELATIONS), levels)
+        return cls(shap.output(SELECTED), utility.relations.output(RELATIONS), levels, circular)
 
     def choice(self) -> tuple[int | None, int | None]:
         """Return the selected dimension and its direction."""
@@ -49,13 +51,13 @@ class Patterns:
             rows.select("dimension", "mean", "label", kind=pl.lit(RELATION), name=RELATION, count="ties")
         ]
         if self.levels and self.levels.has(LEVELS):
-            rows = self.levels.frame(LEVELS)
+            rows = self.levels.frame(LEVELS).filter(~pl.col("attribute").is_in(self.circular))
             found.append(
                 rows.select(
                     "dimension", "mean", label="level", kind="attribute", name="level", count="persons"
                 )
             )
-        return found
+        return [rows for rows in found if rows.height]
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def plan_stability(
     repeats = [
         Again(
             study.seed,
-            Patterns.of(first.shap, first.utility),
+            Patterns.of(first.shap, first.utility, first.circular),
             first.utility.passed.output(STRENGTH),
             first.model.extract,
         )
@@ -174,7 +176,9 @@ def plan_stability(
         call = explain_call(predictions, replace(first.model, extract=extract), seed, select=True)
         shap = plan.add(f"explain {name}: seed {seed}", call)
         utility = plan_utility(plan, embedding, first.attributes, f"{name}, seed {seed}", None)
-        repeats.append(Again(seed, Patterns.of(shap, utility), utility.passed.output(STRENGTH), extract))
+        repeats.append(
+            Again(seed, Patterns.of(shap, utility, first.circular), utility.passed.output(STRENGTH), extract)
+        )
     call = judge_stability(repeats=repeats, ties=first.embedding.ties.output(*ADJACENCY))
     plan.add(f"stability of {name}", call, {"outcome": name})
 
@@ -190,7 +194,7 @@ def plan_sensitivity(
         if isinstance(chosen, Step):
             plan.expect(f"sensitivity of {name}", chosen, compare_reruns)
             return
-        reruns.append(Patterns.of(chosen.shap, chosen.utility))
+        reruns.append(Patterns.of(chosen.shap, chosen.utility, chosen.circular))
     by_region = [correlations[name].output(CORRELATIONS) for name in names if name in correlations]
     call = compare_reruns(reruns=reruns, correlations=by_region if len(by_region) == len(names) else [])
     plan.add(f"sensitivity of {name}", call, {"outcome": name})

@@ -81,6 +81,15 @@ def test_planted_effects_are_recovered_in_an_incomplete_grid():
     assert estimates["dimension", "deepwalk 64", "deepwalk 32"] == pytest.approx(0.02, abs=0.002)
 
 
+def test_factors_that_only_change_together_get_no_verdict():
+    scores = planted().filter((pl.col("num_walks") == "100") | (pl.col("dimension") == "64"))
+    assert set(factor_verdicts(scores)["factor"]) == {"feature_set", "estimator", "dine"}
+    both = scores.with_columns(
+        dimension=pl.lit("32"), epochs=pl.col("num_walks").replace({"10": "20", "100": "2"})
+    )
+    assert set(factor_verdicts(both)["factor"]) == {"feature_set", "estimator", "dine", "num_walks"}
+
+
 def test_simulated_scores_follow_the_observed_ones_with_their_zeros():
     scores = planted(metric="r2", base=0.2).with_columns(
         pl.when(fold=0).then(-1).otherwise("score").alias("score")
@@ -103,16 +112,16 @@ def test_the_summary_is_of_fold_means():
     )
 
 
-@given(st.lists(st.sampled_from([-3, 0, 1e-9, 0.5, 0.51, 0.999, 1]), min_size=8, max_size=8))
+@given(st.lists(st.sampled_from([-3, 0, 1e-9, 0.5, 0.51, 0.999, 1]), min_size=12, max_size=12))
 def test_any_scores_give_finite_contrasts_or_no_fit(values):
     scores = with_all_settings(
-        pl.DataFrame({"estimator": ["knn", "xgb"] * 4, "fold": [0, 0, 1, 1, 2, 2, 3, 3]}).with_columns(
+        pl.DataFrame({"estimator": ["knn", "xgb"] * 6, "fold": np.arange(12) // 2}).with_columns(
             score=pl.Series(values, dtype=float), feature_set=pl.lit("covariates"), metric=pl.lit("r2")
         )
     )
     found = contrasts(fit(scores))
     if min(len({value for value in values[side::2] if value > 0}) for side in (0, 1)) > 1:
-        assert found.height == 1
+        assert found.height == (sum(value > 0 for value in values) >= 8)
     assert np.isfinite(found.select("estimate", "lower", "upper").to_numpy()).all()
 
 

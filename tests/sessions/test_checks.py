@@ -1,6 +1,7 @@
 """Is the finding real? The ladder, unseen regions, layers, stability and the second-best model."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,10 @@ from town import edit, edit_table, write_town
 from worlds import RIGHT_RUNG, write_worlds
 
 import tiescope
+from engine.progress import silent
+from sessions.findings.checks import net_gains
+from sessions.stages.comparison import climb
+from sessions.steps import Job
 
 
 def run(study, until=None):
@@ -32,12 +37,28 @@ def test_the_ladder_credits_the_planted_rung(tmp_path, long):
     assert findings[1].startswith("What did not hold for place: that there is a gain from the number of ties")
 
 
+def test_making_up_for_a_loss_is_no_gain(tmp_path):
+    means = {"covariates": 0.75, "covariates_region": 0.69, "covariates_degree": 0.751, "top": 0.8}
+    noise = np.random.default_rng(0).normal(0, 0.003, (4, 5))
+    scores = pl.concat(
+        pl.DataFrame({"feature_set": name, "fold": range(5), "score": mean + own, "metric": "macro_auc"})
+        for (name, mean), own in zip(means.items(), noise, strict=True)
+    ).with_columns(inner_score=0.5, persons=100)
+    rungs = list(zip(["covariates", "region", "degree", "embeddings"], means, strict=True))
+    climb.function(Job(tmp_path, 1, silent), gathered=SimpleNamespace(frame=lambda _: scores), rungs=rungs)
+    ladder = pl.read_parquet(tmp_path / "table-ladder.parquet")
+    assert ladder["verdict"].to_list() == ["better", "worse", "better", "better"]
+    assert ladder["credited"].to_list() == [True, False, False, True]
+    assert net_gains(ladder.to_dicts()) == pytest.approx([0.25, -0.06, 0, 0.05], abs=0.005)
+
+
 def test_place_does_not_carry_over_to_unseen_regions_but_contacts_do(tmp_path):
     edit(study := write_worlds(tmp_path, 0), "[prediction]", '[prediction]\nhold_out = "region"\ntrials = 2')
     tables = run(study, "predict")
     regions = pl.read_csv(tmp_path / "persons.csv").sort(pl.col("id").cast(str))["region"]
     for path in tmp_path.rglob("folds.npy"):
         assert all(len(set(zip(regions, split, strict=True))) == 12 for split in np.load(path))
+    assert "region" not in tables["ladder"]["adds"]
     credited = tables["ladder"].filter("credited", pl.col("rung") > 0)
     assert credited.select("outcome", "adds").rows() == [("contacts", "neighbours"), ("trait", "embeddings")]
     assert tiescope.open(study).findings()[0].startswith("What held for place in an unseen region")
@@ -57,11 +78,11 @@ def test_regions_that_cannot_be_held_out_are_refused(town, cli, old, new, messag
     assert (ended.status, message in ended.err) == (2, True)
 
 
-def test_the_contacts_make_up_never_holds_the_outcome(town):
+def test_the_contacts_make_up_never_holds_an_outcome(town):
     answers = pl.read_csv(town.with_name("survey.csv"), infer_schema=False)["vote"].head(400)
     edit_table(town.with_name("persons.csv"), choice=answers)
     edit(town, '["side", "age"]', '["age", "Choice", "said"]\nderive = { said = "choice = \'yes\'" }')
-    edit(town, 'column = "vote"', 'column = "choice"')
+    edit(town, "[[embeddings]]", '[outcomes.other]\ncolumn = "choice"\n[[embeddings]]')
     edit(town, "[prediction]", '[prediction]\nbaselines = "neighbours"')
     tiescope.open(town).run(only="measure contacts for vote in town", progress=False)
     (stored,) = town.parent.rglob("neighbours.parquet")
@@ -141,6 +162,30 @@ def test_charts_put_the_focus_class_on_the_positive_side(checked, cli):
         assert max(means, key=means.get) == side
 
 
+def test_the_findings_own_up_to_checks_that_test_little(checked):
+    edit(checked, "[8, 6]", "8")
+    edit_table(
+        checked.with_name("persons.csv"), said=pl.read_csv(checked.with_name("survey.csv"))["vote"].head(400)
+    )
+    edit(checked, '["side", "age"]', '["side", "said"]')
+    edit(checked, 'column = "vote"', 'column = "said"')
+    tables, findings = run(checked), " ".join(tiescope.open(checked).findings())
+    assert "said" in tables["strength"]["attribute"]
+    assert set(tables["stability"]["kind"]) == {"relation", "side"}
+    assert "The second-best model has the same embedding" in findings
+    edit(checked, "repeats = 3", "repeats = 4")
+    assert "other seeds (repeats)" in " ".join(tiescope.open(checked).findings())
+
+
+def test_a_direction_at_equal_covariates_is_called_so(finished):
+    edit(finished, '["age", "mood"]', '["side"]')
+    edit(finished, "[prediction]", '[explain]\nfeature_set = "embeddings_covariates"\n[prediction]')
+    run(finished)
+    findings = " ".join(tiescope.open(finished).findings())
+    assert '"yes" at equal covariates' in findings
+    assert "that direction may be the opposite" in findings
+
+
 def test_every_table_of_the_checks_is_drawn(checked, cli):
     for name in ("stability", "stability_dimensions", "sensitivity", "explained", "utility_by_difference"):
         ended = cli("show", checked, name)
@@ -149,7 +194,11 @@ def test_every_table_of_the_checks_is_drawn(checked, cli):
 
 def test_the_layer_that_carries_the_outcome_ranks_first(town, cli):
     edit(town, "num_walks = 20", 'num_walks = 20\nlayers = ["each alone", "all but one"]')
+    edit(town, "[prediction]", pin := '[explain]\nembedding = "DeepWalk 4 town (street)"\n[prediction]')
+    assert run(town, "shap")["explained"]["embedding"].to_list() == ["DeepWalk 4 town (street)"]
+    edit(town, pin, "[prediction]")
     tables = run(town, "shap")
+    assert set(tables["score_summary"]["scores"]) == {5, 10}
     assert tables["explained"]["embedding"].to_list() == ["DeepWalk 4 town"]
     assert "DeepWalk 4 town (all but street)" in tables["embeddings"]["embedding"]
     assert set(tables["embeddings"]["layers"]) == {

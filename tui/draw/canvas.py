@@ -99,7 +99,7 @@ def curves_plot(behind: Sequence[Points], marked: Points, width: int, height: in
             canvas.line(place(*start), place(*end), GREY)
     for x, y in marked:
         canvas.put(across.cell(x), height - 1 - up.cell(y), look.dots[2], SKY)
-    return _framed(canvas, lambda row: f"{up.value(row):.3g}", lambda cell: f"{across.value(cell):.2f}", look)
+    return _framed(canvas, lambda row: f"{up.value(row):.3g}", lambda cell: f"{across.value(cell):.2g}", look)
 
 
 def _framed(

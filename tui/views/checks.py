@@ -6,9 +6,9 @@ import polars as pl
 from rich.console import Group
 from rich.text import Text
 
-from sessions.findings.checks import rung_name
-from sessions.findings.gates import explains_something, outcome_row
-from sessions.findings.phrases import ESTIMATORS, METRICS, higher
+from sessions.findings.checks import net_gains, rung_name
+from sessions.findings.gates import explains_something, outcome_row, positive_side
+from sessions.findings.phrases import ESTIMATORS, METRICS
 from sessions.reruns import base_outcome
 from sessions.stages.recurrence import RELATION
 from sessions.tables import Row
@@ -19,6 +19,7 @@ from tui.views.explanation import PER_MILLE
 from tui.views.prediction import FEATURE_SETS, chance_of, verdict_line
 from tui.views.view import Charts, Scene, groups
 
+LEFT_OUT = {"better": "needed", "worse": "harmful"}
 DESIGNS = {
     "alone": ("Each layer alone", "Gain over chance"),
     "left out": ("Each layer left out", "Loss against all layers"),
@@ -33,14 +34,14 @@ def ladder(rows: pl.DataFrame, scene: Scene) -> Charts:
         lines = [
             Line(
                 [("+ " if rung["rung"] else "") + rung_name(rung, outcome).removeprefix("the ")],
-                partial(_stair, rung, look=look),
+                partial(_stair, rung, net, look=look),
                 [
                     f"{rung['score']:.3f}",
                     f"{rung['gain']:+.3f}",
                     f"{rung['lower']:+.3f} to {rung['upper']:+.3f}",
                 ],
             )
-            for rung in rungs
+            for rung, net in zip(rungs, net_gains(rungs), strict=True)
         ]
         unseen = f", in an unseen {outcome['region']}" if outcome["hold_out"] == "region" else ""
         yield chart(
@@ -57,8 +58,8 @@ def ladder(rows: pl.DataFrame, scene: Scene) -> Charts:
         )
 
 
-def _stair(rung: Row, scale: Scale, look: Look) -> Text:
-    start, end = sorted((rung["score"] - rung["gain"], rung["score"]))
+def _stair(rung: Row, net_gain: float, scale: Scale, look: Look) -> Text:
+    start, end = sorted((rung["score"] - (net_gain if rung["credited"] else rung["gain"]), rung["score"]))
     glyph, style = (look.block, ORANGE) if rung["credited"] else (look.shade, GREY)
     return Track(scale, look).span(start, end, glyph, style).text()
 
@@ -68,7 +69,10 @@ def layer_ranking(rows: pl.DataFrame, scene: Scene) -> Charts:
         title, measure = DESIGNS[first["design"]]
         yield chart(
             f"{title}: {first['outcome']} in {first['network']}, {METRICS[first['metric']]}",
-            [verdict_line([row["layers"]], row, scene) for row in members],
+            [
+                verdict_line([row["layers"]], row, scene, LEFT_OUT if first["design"] == "left out" else None)
+                for row in members
+            ],
             ["mean", "verdict"],
             scene.page,
             covers=[row[end] for row in members for end in ("lower", "upper")],
@@ -80,6 +84,7 @@ def layer_ranking(rows: pl.DataFrame, scene: Scene) -> Charts:
 def stability(rows: pl.DataFrame, scene: Scene) -> Charts:
     for first, members in groups(rows, "outcome", "kind"):
         name, is_ties = first["outcome"], first["kind"] == RELATION
+        is_finding = explains_something(scene.tables, name)
         unit = PER_MILLE if is_ties else 1
         if is_ties:
             members.sort(key=lambda row: -row["mean"])
@@ -92,15 +97,15 @@ def stability(rows: pl.DataFrame, scene: Scene) -> Charts:
                     row["lowest"] * unit,
                     row["highest"] * unit,
                     look=scene.page.look,
-                    style=signed_colour(row["mean"]) if row["stable"] else GREY,
+                    style=signed_colour(row["mean"]) if row["stable"] and is_finding else GREY,
                 ),
-                [f"{row['mean'] * unit:+.3f}", "stable" if row["stable"] else "-"],
+                [f"{row['mean'] * unit:+.3f}", "stable" if row["stable"] and is_finding else "-"],
             )
             for row in members
         ]
         meaning = (
-            f"Positive is the side of {higher(outcome_row(scene.tables, name))}."
-            if explains_something(scene.tables, name)
+            f"Positive is the side of {positive_side(scene.tables, name)}."
+            if is_finding
             else "The selected dimension is noise, so nothing here is a finding."
         )
         what, whole = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import takewhile
 
 import polars as pl
 from rich.console import Group, RenderableType
@@ -15,28 +14,34 @@ from tui.draw.canvas import curves_plot
 from tui.draw.charts import Line, chart, figure, fitted, selectable, table
 from tui.draw.look import GREY, ORANGE, plain
 from tui.draw.tracks import interval
-from tui.views.prediction import BRIEFLY, CELL, COLOURS, FEATURE_SETS, chance_of, model_name, verdict_line
+from tui.views.prediction import (
+    BRIEFLY,
+    CELL,
+    COLOURS,
+    FEATURE_SETS,
+    chance_of,
+    model_name,
+    shared_words,
+    verdict_line,
+)
 from tui.views.view import Charts, Scene, groups
 
 SUBSETS = {"all": "all models", "best_subset": "best subset"}
+BEST_SUBSET = " The best subset is XGBoost on DeepWalk, 32 wide, with 100 walks of 20."
 PLOT_HEIGHT, PLOT_WIDTH, DRAWN_DRAWS = 9, 80, 30
 
 
 def leaderboard(rows: pl.DataFrame, scene: Scene) -> Charts:
     """Names are long, so there is no chart, and the words that all of them start with go in the title."""
     for first, members in groups(rows, "outcome"):
-        names = [name.split(" ") for name in dict.fromkeys(row["embedding"] for row in members) if name]
-        shared = " ".join(
-            words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))
-        )
+        shared = shared_words(members)
         sets = max(len(BRIEFLY[row["feature_set"]]) for row in members)
         lines = [plain(f"{'rank':>5}{'mean':>7}{'sd':>7}  {'features':<{sets}}  model", GREY)]
         for row in members:
-            own = {**row, "embedding": (row["embedding"] or "").removeprefix(shared).strip()}
             line = Text.assemble(
                 f"{row['rank']:>5}{row['score']:>7.3f}{row['sd']:>7.3f}  ",
                 (f"{BRIEFLY[row['feature_set']]:<{sets}}  ", COLOURS[row["feature_set"]]),
-                selectable(plain(model_name(own, True)), ("model", *(row[key] for key in CELL))),
+                selectable(plain(model_name(row, True, shared)), ("model", *(row[key] for key in CELL))),
             )
             lines.append(fitted(line, scene.page.width, scene.page.look))
         yield Group(
@@ -77,10 +82,8 @@ def score_summary(rows: pl.DataFrame, scene: Scene) -> Charts:
             scene.page,
             covers=[row[end] for row in members for end in ("lower", "upper")],
             reference=chance_of(first),
-            key=(
-                "Means with 95% intervals over the folds; the upright line is chance. The best subset is"
-                " XGBoost on DeepWalk, 32 wide, with 100 walks of 20."
-            ),
+            key="Means with 95% intervals over the folds; the upright line is chance."
+            + (BEST_SUBSET if len({row["subset"] for row in members}) > 1 else ""),
         )
 
 
@@ -161,7 +164,6 @@ def predictive_check(rows: pl.DataFrame, scene: Scene) -> Charts:
 
 def hyperparameters(rows: pl.DataFrame, scene: Scene) -> Charts:
     """Draw the explained model, and the best model of each other estimator."""
-    model = ["embedding", "dine", "feature_set", "estimator"]
     for part in rows.partition_by("outcome"):
         name, shown = part["outcome"][0], dict[str, Row]()
         for row in (
@@ -170,7 +172,7 @@ def hyperparameters(rows: pl.DataFrame, scene: Scene) -> Charts:
         ):
             shown.setdefault(row["estimator"], row)
         for row in shown.values():
-            own = part.filter(pl.col(key).eq_missing(row[key]) for key in model)
+            own = part.filter(pl.col(key).eq_missing(row[key]) for key in CELL)
             chosen = [
                 (first["parameter"], _range(first), *(f"{fold['value']:.3g}" for fold in folds))
                 for first, folds in groups(own, "parameter")

@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 from rich.console import RenderableType
 
-from sessions.findings.gates import explains_something, outcome_row
+from sessions.findings.gates import explains_something, positive_side
 from sessions.findings.orientation import MODEL, direction_of, oriented, stable_names
-from sessions.findings.phrases import ESTIMATORS, higher
+from sessions.findings.phrases import ESTIMATORS
 from sessions.stages.prediction import DIMENSION
 from sessions.stages.recurrence import RELATION
 from sessions.tables import Row
@@ -231,7 +231,7 @@ def by_dimension(rows: pl.DataFrame, scene: Scene) -> Iterator[tuple[str, str, p
         elif not explains_something(scene.tables, name):
             meaning = "This dimension is noise: it says nothing about the outcome."
         else:
-            meaning = f"Positive means {higher(outcome_row(scene.tables, name))}."
+            meaning = f"Positive means {positive_side(scene.tables, name)}."
             meaning += " SHAP singles out another dimension." * (dimension != selected["dimension"])
         meaning += " The table has the opposite signs." * (direction == -1)
         yield (

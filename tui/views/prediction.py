@@ -1,7 +1,8 @@
 """Scores of the models, and the paired verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 
 import polars as pl
 
@@ -40,6 +41,7 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
     ).agg(mean=pl.col("score").mean(), low=pl.col("score").min(), high=pl.col("score").max(), folds=pl.len())
     for first, members in groups(cells, "outcome"):
         several = len({row["embedding"] for row in members} - {None}) > 1
+        shared = shared_words(members) if several else ""
         members.sort(key=lambda row: list(FEATURE_SETS).index(row["feature_set"]))
         only_best = several and (scene.brief or len(members) > MOST_MODELS)
         if only_best:
@@ -49,7 +51,7 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             ]
         lines = [
             Line(
-                [FEATURE_SETS[row["feature_set"]], model_name(row, several)],
+                [FEATURE_SETS[row["feature_set"]], model_name(row, several, shared)],
                 partial(
                     interval,
                     row["mean"],
@@ -69,7 +71,8 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             else ""
         )
         yield chart(
-            f"Scores on held-out persons: {first['outcome']}, {METRICS[first['metric']]}",
+            f"Scores on held-out persons: {first['outcome']},"
+            f" {METRICS[first['metric']]}{'; ' * bool(shared)}{shared}",
             lines,
             ["mean"],
             scene.page,
@@ -93,12 +96,17 @@ def verdicts(rows: pl.DataFrame, scene: Scene) -> Charts:
         )
 
 
-def verdict_line(labels: Sequence[object], row: Row, scene: Scene) -> Line:
+def verdict_line(
+    labels: Sequence[object], row: Row, scene: Scene, words: Mapping[str, str] | None = None
+) -> Line:
     style = {"better": ORANGE, "worse": SKY}.get(row["verdict"], GREY)
     return Line(
         labels,
         partial(interval, row["difference"], row["lower"], row["upper"], look=scene.page.look, style=style),
-        [f"{row['difference']:+.3f}", row["verdict"].replace("no clear difference", "unclear")],
+        [
+            f"{row['difference']:+.3f}",
+            {"no clear difference": "unclear", **(words or {})}.get(row["verdict"], row["verdict"]),
+        ],
     )
 
 
@@ -106,6 +114,12 @@ def chance_of(row: Row) -> float:
     return 0 if row["metric"] == "r2" else 0.5
 
 
-def model_name(row: Row, with_embedding: bool) -> str:
-    embedding = f", {row['embedding']}" if with_embedding and row["embedding"] else ""
-    return f"{ESTIMATORS[row['estimator']]}{', DINE' if row['dine'] else ''}{embedding}"
+def shared_words(models: Sequence[Row]) -> str:
+    """Return the words that the names of all their embeddings start with."""
+    names = [name.split(" ") for name in {row["embedding"] for row in models} if name]
+    return " ".join(at[0] for at in takewhile(lambda at: len(set(at)) == 1, zip(*names, strict=False)))
+
+
+def model_name(row: Row, with_embedding: bool, shared: str = "") -> str:
+    embedding = (row["embedding"] or "").removeprefix(shared).strip() if with_embedding else ""
+    return ", ".join(filter(None, [ESTIMATORS[row["estimator"]], "DINE" if row["dine"] else "", embedding]))
