@@ -133,7 +133,7 @@ def _by_layer(value: object) -> object:
     return {"combined": value} if isinstance(value, str) else value
 
 
-class Flows(Section):
+class Flows(Formed):
     """A network that is already by region."""
 
     flows: File
@@ -142,6 +142,7 @@ class Flows(Section):
     target: str = "target"
     count: Annotated[dict[str, str], BeforeValidator(_by_layer), Field(min_length=1)] = {"combined": "count"}
     layer: str | None = None
+    missing: Many[Code] = []
     directed: bool = False
     public: bool = False
     utility: str | None = None

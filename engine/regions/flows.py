@@ -5,13 +5,14 @@ import polars as pl
 
 from engine.arrays import Floats
 from engine.errors import InputError
-from engine.reading.columns import cells_of, natural_order, numbers
+from engine.reading.columns import cells_of, natural_order, numbers, without
 from engine.reading.files import ROW, TableFile
 from engine.reading.keys import as_labels, refuse_empty
 from engine.regions.codes import RegionCodes
 from engine.regions.flow_table import FlowTable
 
 USUAL_LAYER_COLUMN = "layer"
+IF_SUPPRESSED = "if it is suppressed, empty the cell, or list its mark under the network as missing = [...]."
 
 
 class Flows:
@@ -24,6 +25,8 @@ class Flows:
             USUAL_LAYER_COLUMN if len(table.counts) == 1 and file.has(USUAL_LAYER_COLUMN) else None
         )
         rows = file.read(list(dict.fromkeys([*columns, *([layer] if layer else [])])))
+        figures = {*table.counts.values(), *filter(None, [table.utility])}
+        rows = rows.with_columns(without(rows[name], table.missing) for name in figures)
         for name in (table.source, table.target, *([layer] if layer else [])):
             refuse_empty(rows[name], rows, [name], file.path)
         ends = pl.concat([as_labels(rows[table.source]), as_labels(rows[table.target])])
@@ -111,14 +114,12 @@ def _numbers(file: TableFile, rows: pl.DataFrame, column: str) -> pl.Series:
     cells = cells_of(file, rows, column)
     if (values := numbers(cells, insist=False)) is None:
         words = ~cells.values.str.contains(r"^[-+]?(0|[1-9]\d*)?([.,]\d+)*([eE][-+]?\d+)?$").fill_null(True)
-        raise cells.refuse(words, "not a number", "write a number, or empty the cell if it is suppressed.")
+        raise cells.refuse(words, "not a number", f"write a number; {IF_SUPPRESSED}")
     return values
 
 
 def _counts(file: TableFile, rows: pl.DataFrame, column: str) -> pl.Series:
     counts = _numbers(file, rows, column)
     if (negative := (counts < 0).fill_null(False)).any():
-        raise cells_of(file, rows, column).refuse(
-            negative, "a negative count", "empty the cell if it is suppressed."
-        )
+        raise cells_of(file, rows, column).refuse(negative, "a negative count", IF_SUPPRESSED)
     return counts

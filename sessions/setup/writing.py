@@ -231,8 +231,11 @@ def _survey(page: Page, table: list[Input], links: list[Input], question: Questi
 def _flows(page: Page, file: Input, population: Column) -> None:
     page.section("networks", file.network)
     page.set("flows", page.path(file))
+    page.form(file)
     for role in (Role.SOURCE, Role.TARGET, Role.COUNT, Role.RELATION, Role.UTILITY):
         page.set("layer" if role == Role.RELATION else role, next(iter(_names(file.key(role)[-1:])), None))
+    gaps = (gap for column in file.columns(Role.COUNT, Role.UTILITY) for gap in column.gaps)
+    page.set("missing", list(dict.fromkeys(gaps)), "these seem to mark figures that are not given")
     page.set("population", population.name, "a column of the regions")
     if file.holds == Holds.DIRECTED_FLOWS:
         page.set("directed", True, "the two directions of a pair are added")

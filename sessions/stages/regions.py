@@ -14,7 +14,7 @@ from engine.regions.flow_table import FlowTable
 from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.networks import TIES, Layers, Network, layers_of
-from sessions.stages.people import KEYS, codes_file, variable_file
+from sessions.stages.people import KEYS, codes_file, form_of, variable_file
 from sessions.stages.region_table import CODES
 from sessions.steps import Job, Output, Plan, Step, task
 
@@ -187,7 +187,7 @@ def _finish(
 
 def _flow_table(name: str, flows: input_sections.Flows) -> FlowTable:
     columns = flows.source, flows.target, flows.count, flows.layer, flows.utility
-    return FlowTable(f"networks.{name}", flows.flows, *columns, flows.directed)
+    return FlowTable(f"networks.{name}", flows.flows, *columns, flows.directed, form_of(flows), flows.missing)
 
 
 def check_flows(study: StudyFile) -> None:

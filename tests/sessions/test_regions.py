@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from town import edit, edit_table, key
 
 import tiescope
@@ -175,6 +176,24 @@ def test_merges_without_a_header_or_under_other_names(tmp_path, text, keys):
     (tmp_path / "merges.csv").write_text(text)
     edit(study, "[communities]", f'merges = {{ file = "merges.csv", {keys} }}\n[communities]')
     assert counts(study) == [("GM0014", "GM0363", 7)]
+
+
+def test_flows_without_a_header_and_with_marks_for_suppressed_counts(tmp_path):
+    keys = 'columns = ["source", "target", "count"]\nmissing = ["NA", -1]'
+    study = flows(tmp_path, ["a,c,NA", "b,c,-1"], ["a", "b", "c"], keys=keys, header="a,b,4")
+    assert counts(study) == [("a", "b", 4)]
+
+
+def test_flows_and_merges_in_the_sheets_of_a_workbook(tmp_path):
+    study = flows(tmp_path, ["a,b,1"], ["a", "b", "c"], keys='sheet = "2021"')
+    with xlsxwriter.Workbook(tmp_path / "flows.xlsx") as book:
+        for year, count in (("2020", 3), ("2021", 5)):
+            pl.DataFrame({"source": "z", "target": "b", "count": count}).write_excel(book, year)
+        for year, successor in (("old", "c"), ("merges", "a")):
+            pl.DataFrame({"old": "z", "new": successor}).write_excel(book, year)
+    edit(study, "flows.csv", "flows.xlsx")
+    edit(study, "[communities]", 'merges = { file = "flows.xlsx", sheet = "merges" }\n[communities]')
+    assert counts(study) == [("a", "b", 5)]
 
 
 def test_censored_flows_give_the_exponent_at_both_bounds(tmp_path):
