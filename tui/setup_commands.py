@@ -79,14 +79,16 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
 
     cores = claim_cores(jobs)
     opened = Study(study, workspace, watching)
-    opened.run("network", jobs=cores)
     from sessions.setup.embedding_names import embedding_names
     from sessions.setup.estimates import estimate_study
     from sessions.setup.machine import remembered_speeds, room_at
     from tui.wizard.check_report import print_embeddings, print_reading
     from tui.wizard.reports import print_costs
 
+    print_embeddings(planned := embedding_names(opened))
+    opened.run("network", jobs=cores)
     print_reading(opened.results())
-    print_embeddings(embedding_names(opened))
+    if (names := embedding_names(opened)) != planned:
+        print_embeddings(names, "Now that the ties are read, that is ")
     speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
     print_costs(estimate_study(opened, speeds), room_at(opened.workspace), cores)

@@ -42,7 +42,7 @@ class Network:
     """Its own table of persons, or else the study's."""
 
 
-@task("network", version=3, libraries=["polars"])
+@task("network", version=3, libraries=["polars"], decides=True)  # a grid may take each of its layers
 def import_ties(
     job: Job,
     *,

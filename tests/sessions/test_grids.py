@@ -180,3 +180,9 @@ def test_the_made_up_tie_follows_the_definition(finished):
     assert list(tie["utility"]) == pytest.approx(
         [products.mean() - np.delete(products, d).mean() for d in tie["dimension"]]
     )
+
+
+def test_undeclared_layers_are_embedded_in_the_first_run_also_without_an_outcome(town):
+    town.write_text('[networks.town]\nties = "ties.csv"\n' + GRID + 'layers = "each alone"\n')
+    (study := tiescope.open(town)).run("embed", progress=False)
+    assert set(study.table("embeddings")["layers"]) == {"all", "chess", "rowing", "household", "street"}

@@ -78,6 +78,7 @@ def test_the_embedding_study_is_checked_and_runs(cli, paper, monkeypatch):
     ended = cli("check", paper)
     assert ended.status == 0, ended.err
     assert "Note:" not in ended.err
+    assert ended.out.startswith("171 embeddings:")
     listed = ended.out.split("171 embeddings:\n")[1].split("\n\n")[0].splitlines()
     assert len(set(listed)) == 171
     assert [sum(method in name for name in listed) for method in ("DeepWalk", "LINE", " 2020")] == [

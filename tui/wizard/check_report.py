@@ -32,11 +32,11 @@ def print_reading(tables: Tables) -> None:
         say("! {input}: {problem}".format(**row), f"  Fix: {row['fix']}", "")
 
 
-def print_embeddings(names: Sequence[str]) -> None:
+def print_embeddings(names: Sequence[str], opening: str = "") -> None:
     if names:
         more = [f"and {len(names) - MOST_LISTED:,} more"] if len(names) > MOST_LISTED else []
         say(
-            f"{counted(len(names), 'embedding')}:",
+            f"{opening}{counted(len(names), 'embedding')}:",
             *(f"  {name}" for name in (*names[:MOST_LISTED], *more)),
             "",
         )
