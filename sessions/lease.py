@@ -42,6 +42,9 @@ class Lease:
         self._renaming = threading.Lock()
         self._watched: tuple[list[str], float] = [], 0.0
 
+    def exists(self) -> bool:
+        return bool(self._tokens())
+
     def is_held(self) -> bool:
         """Return whether a holder may be alive, without waiting. Asked again and again, it learns more."""
         tokens = self._tokens()
@@ -100,7 +103,8 @@ class Lease:
             unknown = [token for token in tokens if holders[token] == "unknown"]
             first_seen = first_seen or unknown
             if "alive" in holders.values() or (unknown and unknown != first_seen):
-                where = "another computer" if unknown else "this computer"
+                alive = [HELD.sub(r"\g<process>", token) for token in tokens if holders[token] == "alive"]
+                where = "another computer" if unknown else f"this computer (process {alive[0]})"
                 raise Busy(
                     f"Another command, on {where}, is busy in {self._folder.parent}.",
                     "wait for it to end. `tiescope open` follows a run, and can stop it.",

@@ -8,16 +8,15 @@ from typing import Any
 
 from engine.errors import InputError, choose_from
 from sessions.digests import read_json
+from sessions.history.past import find_session
 from sessions.planning import make_plan
 from sessions.reruns import base_outcome
 from sessions.sections import StudyFile
-from sessions.session import INPUTS, STUDY, Recorded, as_recorded, recorded_steps
-from sessions.store import Workspace
+from sessions.session import INPUTS, Recorded, as_recorded, recorded_steps, study_as_run
+from sessions.store import STORED_SUFFIXES, Workspace
 from sessions.study import Study
 from sessions.study_file import read_study
 from sessions.tables import Tables
-
-STORED_SUFFIXES = (".parquet", ".npy", ".json")
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,14 @@ def provenance(study: Study, table: str, session: int | None = None) -> Origin:
         Tables(planned).scan(table)  # refuses a table that is unknown or out of date
         digests = {workspace.inputs.named(file): digest for file, digest in workspace.inputs.seen.items()}
         return _origin(table, written.seed, digests, [as_recorded(step) for step in planned])
-    folder = workspace.sessions / f"{session:04}"
+    folder = find_session(workspace, str(session)).folder
     if not (steps := recorded_steps(workspace, folder)):
-        raise InputError(f"{folder} holds no record of a run.", "`tiescope sessions` lists the sessions.")
+        raise InputError(f"The record of session {folder.name} is damaged.", "choose another session.")
     tables = Tables(steps)
     if table not in (finished := [name for name in tables.names if tables.is_current(name)]):
         fix = choose_from(table, finished) if finished else "choose another session."
         raise InputError(f'Session {folder.name} has no finished table "{table}".', fix)
-    seed = tomllib.loads((folder / STUDY).read_text(encoding="utf-8")).get("seed", StudyFile().seed)
+    seed = tomllib.loads(study_as_run(folder)).get("seed", StudyFile().seed)
     return _origin(table, seed, read_json(folder / INPUTS), steps)
 
 

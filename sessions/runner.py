@@ -65,7 +65,7 @@ class Runner:
 
     def run(self) -> list[str]:
         """Return the names of the steps computed."""
-        ending = "stopped"
+        ending, why = "stopped", dict[str, str]()
         try:
             with Pulse(self.session) as pulse:
                 self._work(pulse)
@@ -79,18 +79,20 @@ class Runner:
             ending = "failed" if self.failures else "done"
         except Exception as error:
             ending = "refused" if isinstance(error, InputError) else "failed"
+            if (failure := failure_of(error)) not in self.failures.values():  # no step's event tells of it
+                why["problem"] = failure.seen_from(self.plan.workspace.inputs.study_folder).problem
             raise
         finally:
-            self._end(ending)
+            self._end(ending, **why)
         if self.failures:
             raise StepsFailed(self.failures)
         return self._computed
 
-    def _end(self, ending: str) -> None:
+    def _end(self, ending: str, **why: str) -> None:
         try:
             if self._has_work:
                 record_steps(self.session, self.plan)
-            self.journal.write("run_ended", ending=ending, computed=len(self._computed))
+            self.journal.write("run_ended", ending=ending, computed=len(self._computed), **why)
         except OSError:
             if ending == "done":  # or else it would hide why the run ended
                 raise

@@ -1,8 +1,10 @@
 """The record of one run: the study as run, its inputs, the versions and the machine."""
 
+import hashlib
 import json
 import platform
 import shutil
+import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from engine.errors import InputError
 from sessions.digests import read_json, write_json
 from sessions.disk import flush, move
 from sessions.processor import this_machine
@@ -60,6 +63,7 @@ def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     (folder / STUDY).write_bytes(study_text.encode())
     record = {
         "began": datetime.now(UTC).isoformat(timespec="seconds"),
+        "study": hashlib.sha256(study_text.encode()).hexdigest(),
         "versions": versions_of(plan),
         "machine": this_machine(),
         "cores_used": cores,
@@ -69,6 +73,19 @@ def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
     newest = workspace.newest_session()
     move(folder, numbered := workspace.sessions / f"{int(newest.name) + 1 if newest else 1:04}")
     return numbered
+
+
+def study_as_run(session: Path) -> str:
+    """Return the session's copy of the study. One that was cut short may still read as another study."""
+    with suppress(FileNotFoundError, ValueError):
+        copy = (session / STUDY).read_bytes()
+        if read_json(session / RECORD).get("study") in (None, hashlib.sha256(copy).hexdigest()):
+            tomllib.loads(text := copy.decode())
+            return text
+    raise InputError(
+        f"{session / STUDY}, the study as it ran, is gone or has been changed.",
+        "put it back from a backup, or choose another session.",
+    )
 
 
 def flush_session(session: Path) -> None:

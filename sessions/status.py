@@ -10,11 +10,12 @@ from sessions.exports.section import Export
 from sessions.following import RunState
 from sessions.session import Recorded, recorded_steps
 from sessions.steps import Labels, Plan, Step
-from sessions.store import Result, Workspace
+from sessions.store import STORED_SUFFIXES, Result, Workspace
 from sessions.tables import Tables
 
 SESSIONS_SEARCHED = 50
 MOST_CHANGES = 3
+GONE = "its stored result is gone"
 LISTS_OF_FILES = ("paths", "file_names", "sources")
 
 
@@ -124,7 +125,7 @@ def _earlier_runs(workspace: Workspace) -> list[list[Recorded]]:
 def _own_cause(step: Step, earlier_key: str, workspace: Workspace) -> str:
     old = workspace.record(earlier_key)
     if not old or earlier_key == step.key:
-        return "its stored result is gone"
+        return GONE
     files = {digest: file.name for file, digest in workspace.inputs.seen.items()}
     outputs = {
         digest: need.name for need in step.needs if need.result for digest in need.result.digests.values()
@@ -152,7 +153,7 @@ def _changes(
             yield f"{name} changed"
     elif name == "sha256":
         yield f"{files.get(str(new), 'an input file')} changed"
-    elif Path(name).suffix in (".parquet", ".npy", ".json"):
+    elif Path(name).suffix in STORED_SUFFIXES:
         yield f'"{outputs[str(new)]}" gave another result' if new in outputs else "what it reads changed"
     elif isinstance(old, dict | list) or isinstance(new, dict | list):
         yield f"{name} changed"

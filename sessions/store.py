@@ -24,6 +24,7 @@ FORMAT = 1
 MARKER = "tiescope.json"
 MANIFEST, CURVES, TABLE = "result.json", "curves.json", "table-"
 DRAFTS, CHECKPOINTS, VERIFYING, LEASE = ".drafts", ".checkpoints", ".verifying-", "lease"
+STORED_SUFFIXES = (".parquet", ".npy", ".json")
 DIGEST_LENGTH = 16
 READ_EACH_TIME_BYTES = 1 << 22
 """A larger table is read for its digest only when it has been written or copied since the last time."""
@@ -79,6 +80,8 @@ class Workspace:
         self._sound: dict[Path, tuple[Stamp, str]] = {}
         if (folder / MARKER).is_file():
             self._refuse_other_format()
+        elif not lease:
+            self._refuse_other_use()
 
     def find(self, key: str) -> Result | None:
         """Return the stored result, unless a file of it is gone or has another size, or a table is damaged.
@@ -218,6 +221,15 @@ class Workspace:
         if file["bytes"] > READ_EACH_TIME_BYTES:
             return bool(self.inputs.current(Path(place, name)) == file["sha256"])
         return bool(hashlib.sha256(_read(f"{place}/{name}")).hexdigest() == file["sha256"])
+
+    def _refuse_other_use(self) -> None:
+        """The lease is the first thing that tiescope writes, so files that came before it are the user's."""
+        for name in (LEASE, self.results.name):
+            if any((self.folder / name).glob("*")) and not self.lease.exists():
+                raise InputError(
+                    f'{self.folder} is not a workspace, and has a folder "{name}" of its own.',
+                    "name a new or empty folder with --workspace.",
+                )
 
     def _refuse_other_format(self) -> None:
         marker = self.folder / MARKER

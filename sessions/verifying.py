@@ -22,10 +22,10 @@ from sessions.session import (
     ALWAYS_USED,
     INPUTS,
     RECORD,
-    STUDY,
     Recorded,
     begin_session,
     recorded_steps,
+    study_as_run,
     versions_of,
 )
 from sessions.steps import Plan, Step
@@ -42,7 +42,7 @@ class Verified:
     step: str
     outcome: Outcome
     detail: str = ""
-    """The tolerance, or the likely cause."""
+    """The tolerance, the likely cause, or the input that has changed to no effect."""
 
     @property
     def holds(self) -> bool:
@@ -58,7 +58,7 @@ def verify(
         raise InputError(
             f"Session {session.name} finished no step, or its record is damaged.", "choose another session."
         )
-    text = (session / STUDY).read_bytes().decode()
+    text = study_as_run(session)
     check_headers(written := parse_study(text, study.path))
     folder = workspace.results / f"{VERIFYING}{session.name}-{digest_of(this_machine())[:8]}"
     with watcher() if watcher else nullcontext() as listener, workspace.held(tell_of_waiting(listener)):
@@ -91,7 +91,8 @@ class _Comparison:
     def of(self, old: Recorded) -> Verified:
         new = self._plan.steps.get(old.name)
         if new and new.result and new.result.digest == old.digest:
-            return Verified(old.name, "identical")
+            changed = self._changed_inputs(old, new) if new.key != old.key else None
+            return Verified(old.name, "identical", f"{changed}, to no effect here" if changed else "")
         self._causes[old.name] = cause = self._cause(old, new)
         if failure := self._failures.get(old.name):
             return Verified(old.name, "different", f"{cause}. Now it fails: {failure.problem}")

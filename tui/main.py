@@ -1,6 +1,7 @@
 """The entry point: it turns every error into a message without data, and an exit status."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -49,15 +50,21 @@ def _report(kind: str, error: BaseException | None) -> None:
 
 @contextmanager
 def _discreet() -> Iterator[None]:
-    """Withhold the text of what Python prints by itself: warnings, and errors in threads and finalisers."""
+    """Withhold the text of what Python prints by itself: warnings, logs, errors in threads and finalisers."""
     from sessions.failures import debugging
 
     def warn(message: object, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
-        place = "/".join(Path(filename).parts[-2:])
-        print(f"warning: a {category.__name__} at {place}:{lineno}. Its text is withheld.", file=sys.stderr)
+        _withheld(category.__name__, filename, lineno)
+
+    def is_ours(record: logging.LogRecord) -> bool:
+        if record.name != "tiescope":
+            _withheld("log message", record.pathname, record.lineno)
+        return record.name == "tiescope"
 
     usual = threading.excepthook, sys.unraisablehook, warnings.showwarning
+    printer = logging.lastResort or logging.NullHandler()
     if not debugging():
+        printer.addFilter(is_ours)
         threading.excepthook = lambda raised: _report("warning", raised.exc_value)
         sys.unraisablehook = lambda raised: _report("warning", raised.exc_value)
         warnings.showwarning = warn  # type: ignore[assignment]
@@ -65,6 +72,12 @@ def _discreet() -> Iterator[None]:
         yield
     finally:
         threading.excepthook, sys.unraisablehook, warnings.showwarning = usual
+        printer.removeFilter(is_ours)
+
+
+def _withheld(kind: str, filename: str, line: int) -> None:
+    place = "/".join(Path(filename).parts[-2:])
+    print(f"warning: a {kind} at {place}:{line}. Its text is withheld.", file=sys.stderr)
 
 
 def _dispatch(words: list[str]) -> None:

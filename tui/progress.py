@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from engine.progress import Progress
@@ -89,6 +89,10 @@ def watching() -> Iterator[Listener]:
     display, places = Display(), dict[str, int]()
 
     def listen(event: Event) -> None:
+        with suppress(OSError):  # a terminal that has closed, or a log that is full, must not end the run
+            show(event)
+
+    def show(event: Event) -> None:
         match event["event"]:
             case "waiting":
                 print_wait(event["seconds"])
@@ -123,7 +127,8 @@ def watching() -> Iterator[Listener]:
     try:
         yield listen
     finally:
-        display.close()
+        with suppress(OSError):
+            display.close()
 
 
 def _bars() -> "Bars":

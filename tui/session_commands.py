@@ -8,18 +8,16 @@ from typer import Argument, Option
 
 from engine.errors import InputError
 from tui.app.launch import has_terminal, launch
-from tui.options import Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
+from tui.options import AsCsv, AsJson, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
 
 if TYPE_CHECKING:
     from sessions.history.past import Session
     from tui.printing import Form
 
-Csv = Annotated[bool, Option("--csv", help="Print the rows as CSV.")]
-Json = Annotated[bool, Option("--json", help="Print the rows as JSON.")]
 WHICH = "A session's number, or last."
 
 
-def sessions(study: StudyPath, csv: Csv = False, json: Json = False, workspace: Workspace = None) -> None:
+def sessions(study: StudyPath, csv: AsCsv = False, json: AsJson = False, workspace: Workspace = None) -> None:
     """List the sessions: when each ran, how it ended, what had changed, and your notes."""
     from sessions.history.past import locate, sessions_in
 
@@ -33,8 +31,8 @@ def diff(
     study: StudyPath,
     a: Annotated[str, Argument(metavar="A", help=WHICH)],
     b: Annotated[str, Argument(metavar="[B]", help=WHICH)] = "last",
-    csv: Csv = False,
-    json: Json = False,
+    csv: AsCsv = False,
+    json: AsJson = False,
     workspace: Workspace = None,
 ) -> None:
     """Show what differs between two sessions: settings, inputs, versions, machine and results."""

@@ -23,7 +23,7 @@ def print_sessions(sessions: Sequence[Session], form: Form) -> None:
         rows = [
             (
                 session.name,
-                "killed" if session.state == "lost" else session.state,
+                session.state_in_words,
                 session.record.get("began"),
                 session.seconds and round(session.seconds, 1),
                 what_changed(before, session) or None,

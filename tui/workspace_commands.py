@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,7 +53,7 @@ def origin(
     study: StudyPath,
     table: Annotated[str, Argument(metavar="TABLE", help="`tiescope show STUDY` lists them.")],
     session: Annotated[
-        int | None, Option(metavar="N", help="The table as this session left it, not the current one.")
+        str | None, Option(metavar="N", help="The table as this session left it: a number, or last.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print it in full, as JSON.")] = False,
     workspace: Workspace = None,
@@ -61,7 +61,14 @@ def origin(
     """Say where a table came from: its steps, their settings, the inputs and the seed."""
     from sessions.study import Study
 
-    found = Study(study, workspace, must_run=session is None).origin(table, session)
+    if session is None:
+        found = Study(study, workspace).origin(table)
+    else:
+        from sessions.history.past import find_session, locate
+
+        path, opened = locate(study, workspace)
+        number = int(find_session(opened, session).name)
+        found = Study(path, opened.folder, must_run=False).origin(table, number)
     if as_json:
         print(json.dumps(asdict(found), indent=1))
     else:
@@ -88,6 +95,8 @@ def verify_session(study_path: Path, workspace: Path | None, session: Path, jobs
         _say("\n".join(f"- {cause}" for cause in causes))
         raise typer.Exit(DIFFERS)
     _say(f"\nSession {session.name} is verified: computed again from its inputs. Steps: {counts}.")
+    for remark in dict.fromkeys(step.detail for step in verified if step.detail):
+        _say(f"- {remark}")
 
 
 def _print_disk_use(use: "DiskUse", folder: Path) -> None:
@@ -117,18 +126,27 @@ def _print_origin(found: "Origin") -> None:
     for source in found.steps:
         computed = f", computed in session {source.session}" if source.session else ""
         _say(f"\n{'*' if source.gives_rows else ' '} {source.step}{computed}")
-        settings = {name: value for name, value in source.settings.items() if value not in (None, [], "")}
         needs = [f'"{need}"' for need in source.needs]
         if len(needs) > MOST_IN_A_LINE:
             needs[MOST_IN_A_LINE:] = [f"{len(needs) - MOST_IN_A_LINE:,} more of the steps above"]
         lines = {
             "reads": [*source.inputs, *needs],
-            "settings": [f"{name} = {json.dumps(v, ensure_ascii=False)}" for name, v in settings.items()],
+            "settings": _settings_lines(source.settings),
             "versions": [f"{name} {version}" for name, version in source.versions.items()],
         }
         for heading, items in lines.items():
             if items:
                 _say(f"    {heading:9} " + (f"\n{'':14}" if heading == "settings" else ", ").join(items))
+
+
+def _settings_lines(settings: Mapping[str, object]) -> list[str]:
+    """A choice lists each model that it compared, and a grid has hundreds."""
+    given = [name for name, value in settings.items() if value not in (None, [], "")]
+    left_out = {*[name for name in given if any(map(str.isdecimal, name.split(".")))][MOST_LISTED:]}
+    lines = [
+        f"{name} = {json.dumps(settings[name], ensure_ascii=False)}" for name in given if name not in left_out
+    ]
+    return lines + [f"and {len(left_out):,} more, which --json lists"] * bool(left_out)
 
 
 def _say(text: str) -> None:

@@ -17,6 +17,7 @@ OTHER_DIMENSIONS = (
     "The two explain different embeddings of {}. Dimension numbers do not carry over, so each "
     "session's own top dimension is compared."
 )
+NO_STUDY = "Session {}'s copy of the study is gone or has been changed, so the settings are not compared."
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Comparison:
     differences: list[Difference]
     same_tables: int
     cautions: list[str]
+    compared: list[str]
+    """The parts of what they were given that are known of both."""
 
 
 def compare(a: Session, b: Session) -> Comparison:
@@ -49,20 +52,22 @@ def compare(a: Session, b: Session) -> Comparison:
     ours, theirs = first.explained(), second.explained()
     other = [f'"{outcome}"' for outcome in ours if outcome in theirs and ours[outcome] != theirs[outcome]]
     cautions = [OTHER_DIMENSIONS.format(", ".join(other))] if other else []
-    return Comparison([*causes(a, b), *results, *tables], same, cautions)
+    cautions += [NO_STUDY.format(session.name) for session in (a, b) if session.settings is None]
+    compared = [part for part in _given(a) if part in _given(b)]
+    return Comparison([*causes(a, b), *results, *tables], same, cautions, compared)
 
 
 def causes(a: Session, b: Session) -> list[Difference]:
     """Return what differs in what the two were given, without reading a result."""
     ours, theirs = _given(a), _given(b)
-    return [difference for part in ours for difference in _unlike(part, ours[part], theirs[part])]
+    return [found for part in ours if part in theirs for found in _unlike(part, ours[part], theirs[part])]
 
 
 def what_changed(before: Session | None, after: Session) -> str:
     """Return in a few words how a session departs from the one before it."""
     if before is None:
         return "first run"
-    words = []
+    words = ["settings unknown"] if None in (before.settings, after.settings) else []
     for difference in causes(before, after):
         name, value = difference.name.rpartition(".")[2], difference.b
         if difference.part == "settings":
@@ -88,7 +93,8 @@ class Ended:
 
     def described(self, table: str) -> str | None:
         if self.tables.is_current(table):
-            return f"{self.tables[table].height:,} rows"
+            rows = self.tables[table].height
+            return f"{rows:,} row{'' if rows == 1 else 's'}"
         if any(step.cause for step in self._status.behind(table)):
             return "no longer stored"
         return "unfinished" if self.tables.pending(table) else None
@@ -112,8 +118,9 @@ class Ended:
 def _given(session: Session) -> dict[str, dict[str, str]]:
     record = session.record
     machine = {**record.get("machine", {}), "cores used": record.get("cores_used")}
+    settings = {name: toml_value(value) for name, value in (session.settings or {}).items()}
     return {
-        "settings": {name: toml_value(value) for name, value in session.settings.items()},
+        **({} if session.settings is None else {"settings": settings}),
         "inputs": {name: digest[:DIGEST_SHOWN] for name, digest in session.inputs.items()},
         "versions": _as_text(record.get("versions", {})),
         "machine": _as_text(machine),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from sessions.findings.phrases import METRICS
-from sessions.stages.prediction import BEST
+from sessions.stages.prediction import BEST, DIMENSION
 from sessions.tables import Tables
 
 Figure = tuple[str, str]
@@ -14,7 +14,6 @@ PLAIN_FIGURES = (
     ("networks", "{network}: persons", "persons", ","),
     ("networks", "{network}: ties", "ties", ","),
     ("outcomes", "{outcome}: persons analysed", "persons", ","),
-    ("selected", "{outcome}: |SHAP| of the top dimension", "importance", ".3g"),
     ("decay", "{network}: decay exponent", "exponent", ".3f"),
     ("similarity", "r of {a} and {b}, {layer}, {weighting}", "r", ".3f"),
     ("consensus", "{network}, {weighting}: communities", "communities", ","),
@@ -25,7 +24,9 @@ PLAIN_FIGURES = (
 
 def figures(tables: Tables) -> dict[str, str]:
     """Return the main figures of the tables that are whole. None names a dimension by its number."""
-    return dict([*_scores(tables), *_verdicts(tables), *_relations(tables), *_plain(tables)])
+    return dict(
+        [*_scores(tables), *_verdicts(tables), *_relations(tables), *_importance(tables), *_plain(tables)]
+    )
 
 
 def _plain(tables: Tables) -> Iterator[Figure]:
@@ -50,6 +51,16 @@ def _scores(tables: Tables) -> Iterator[Figure]:
 def _verdicts(tables: Tables) -> Iterator[Figure]:
     for row in tables.rows("verdicts", estimator=BEST):
         yield f"{row['outcome']}: {row['a']} vs {row['b']}", row["verdict"]
+
+
+def _importance(tables: Tables) -> Iterator[Figure]:
+    """As the findings give it. That in `selected` is from the refit with shuffled dimensions."""
+    for selected in tables.rows("selected"):
+        model = {
+            name: selected[name] for name in ("outcome", "embedding", "dine", "feature_set", "estimator")
+        }
+        for row in tables.rows("importance", **model, feature=f"{DIMENSION}{selected['dimension']}"):
+            yield f"{row['outcome']}: |SHAP| of the top dimension", f"{row['importance']:.3g}"
 
 
 def _relations(tables: Tables) -> Iterator[Figure]:

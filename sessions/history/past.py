@@ -1,7 +1,9 @@
 """A session as its folder tells it. Any of its files may be missing or damaged."""
 
+import time
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -14,10 +16,13 @@ from sessions.history.reading import journals_in, last_events
 from sessions.history.user_journal import NOTE, user_events
 from sessions.journal import Event
 from sessions.places import USUAL_NAME, find_study, workspace_beside
-from sessions.session import INPUTS, RECORD, STUDY
+from sessions.pulse import last_beat
+from sessions.session import INPUTS, RECORD, study_as_run
 from sessions.store import MARKER, Workspace
 
 NEWEST = "last"
+SILENT_AFTER_S = 300
+"""It is long, for the time of a run's last word is by another computer's clock."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +45,17 @@ class Session:
         return read_json(self.folder / INPUTS)
 
     @cached_property
-    def settings(self) -> dict[str, object]:
-        """What the study file said, by dotted name."""
-        try:
-            return dict(flattened(tomllib.loads((self.folder / STUDY).read_text(encoding="utf-8"))))
-        except (OSError, ValueError):
-            return {}
+    def settings(self) -> dict[str, object] | None:
+        """What the study file said, by dotted name, if that is still known."""
+        with suppress(OSError, InputError):
+            return dict(flattened(tomllib.loads(study_as_run(self.folder))))
+        return None
 
     @cached_property
     def began(self) -> float | None:
-        return datetime.fromisoformat(self.record["began"]).timestamp() if "began" in self.record else None
+        with suppress(KeyError, ValueError):
+            return datetime.fromisoformat(self.record["began"]).timestamp()
+        return None
 
     @cached_property
     def last_event(self) -> Event:
@@ -58,11 +64,18 @@ class Session:
 
     @cached_property
     def state(self) -> str:
-        """running, or how it ended: done, failed, refused, stopped, or lost without a word."""
+        """running, silent, or how it ended: done, failed, refused, stopped, or lost without a word."""
         if "ending" in self.last_event:
             return str(self.last_event["ending"])
-        is_alive = self.folder == self.workspace.newest_session() and self.workspace.is_held()
-        return "running" if is_alive else "lost"
+        if self.folder != self.workspace.newest_session() or not self.workspace.is_held():
+            return "lost"
+        # The lease may be that of a job killed on another computer, or of a later command that is no run.
+        heard = max(self.began or 0, self.last_event.get("time", 0), last_beat(self.folder).get("time", 0))
+        return "running" if time.time() - heard < SILENT_AFTER_S else "silent"
+
+    @property
+    def state_in_words(self) -> str:
+        return "killed" if self.state == "lost" else self.state
 
     @property
     def seconds(self) -> float | None:

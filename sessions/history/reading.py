@@ -4,12 +4,29 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from sessions.journal import Event
 
 CHUNK_BYTES = 1 << 19
 PROGRESS_PER_CHUNK = 100
 END_BYTES = 1 << 16
+FIELDS = {
+    "planned": {"steps"},
+    "fingerprinting": {"step"},
+    "step_began": {"step"},
+    "step_resumed": {"step"},
+    "damage_found": {"step"},
+    "progress": {"step", "done", "total", "measures"},
+    "step_done": {"step", "key"},
+    "step_reused": {"step", "key"},
+    "step_failed": {"step", "key", "problem", "fix", "trace"},
+    "run_ended": {"ending", "computed"},
+    "acted": {"action", "subject"},
+    "note": {"text"},
+}
+"""What is read of each kind of event, besides its time."""
+STEP_FIELDS = {"name", "stage", "tables", "labels", "key"}
 
 
 class JournalReader:
@@ -54,5 +71,16 @@ def _events(lines: Iterable[bytes]) -> Iterator[Event]:
             event = json.loads(line)
         except ValueError:  # a line that a full disk cut short
             continue
-        if isinstance(event, dict) and "event" in event:
+        if _is_whole(event):
             yield event
+
+
+def _is_whole(event: object) -> bool:
+    """A damaged line may still be JSON."""
+    match event:
+        case {"event": str(kind), "time": int() | float(), **details}:
+            steps: Any = details.get("steps", ())
+            return details.keys() >= FIELDS.get(kind, set()) and all(
+                set(step) - {"digest"} == STEP_FIELDS for step in steps
+            )
+    return False

@@ -12,12 +12,11 @@ from sessions.history.past import Session
 from sessions.history.reading import CHUNK_BYTES, JournalReader, journals_in
 from sessions.journal import Event
 from sessions.session import Recorded, recorded_steps
-from sessions.status import Status, StepStatus
+from sessions.status import GONE, Status, StepStatus
 from sessions.store import Result
 from sessions.tables import Tables
 
 MOST_PROGRESS, MOST_PROGRESS_IN_A_MOMENT = 40_000, 1000
-GONE = "its stored result is gone"
 ENDS = {"step_done": "done", "step_failed": "failed", "damage_found": "stopped"}
 TIME = itemgetter("time")
 

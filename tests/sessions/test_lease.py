@@ -91,7 +91,10 @@ def test_a_copy_made_during_a_run_and_an_emptied_folder_need_no_repair(tmp_path,
         with Lease(tmp_path / name).held():
             pass
         assert os.listdir(tmp_path / name) == ["free"]  # noqa: PTH208
-    with pytest.raises(Busy, match="this computer"), Lease(tmp_path / "lease").held():
+    with (
+        pytest.raises(Busy, match=rf"this computer \(process {os.getpid()}\)"),
+        Lease(tmp_path / "lease").held(),
+    ):
         pass
 
 

@@ -2,7 +2,9 @@
 
 import errno
 import json
+import logging
 import os
+import subprocess
 import sys
 import threading
 import warnings
@@ -189,6 +191,24 @@ def test_a_read_only_workspace_is_shown_and_a_run_is_refused(finished, cli):
     assert "cannot be written: Read-only file system" in ended.err
 
 
+@pytest.mark.parametrize("name", ["lease", "results"])
+def test_a_folder_with_the_users_own_files_is_not_taken_for_a_workspace(town, cli, name):
+    (own := town.with_name(name) / "inputs.json").parent.mkdir()
+    own.write_text("mine")
+    ended = cli("run", town, "--only", "read survey", "--workspace", town.parent)
+    assert (ended.status, f'a folder "{name}" of its own' in ended.err) == (2, True)
+    assert everything_under(own.parent) == b"mine"
+
+
+def test_a_run_goes_on_when_its_progress_can_no_longer_be_printed(town, cli):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "tiescope", "run", town, "--only", "read persons"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=writing, check=False)
+    os.close(writing)
+    assert cli("sessions", town, "--csv").table["state"].to_list() == ["done"]
+
+
 def test_a_session_cut_short_loses_no_result_and_keeps_its_tables(finished, cli):
     workspace = Workspace(finished.with_suffix(".tiescope"))
     session = workspace.newest_session()
@@ -200,13 +220,15 @@ def test_a_session_cut_short_loses_no_result_and_keeps_its_tables(finished, cli)
 
 
 @pytest.mark.parametrize("after", ["read survey", "import town"])
-def test_an_input_that_changes_before_or_after_its_step_is_named(town, after):
+def test_an_input_that_changes_before_or_after_its_step_is_named(town, cli, after):
     def listener(event):
         if event["event"] == "step_done" and event["step"] == after:
             edit(town.with_name("ties.csv"), "street", "avenue")
 
     with pytest.raises(InputError, match=r"ties\.csv changed during the run"):
         tiescope.Study(town, watcher=lambda: nullcontext(listener)).run(only="relations")
+    assert "ties.csv changed during the run." in cli("replay", town).out
+    assert os.fsencode(town.parent) not in everything_under(town.with_suffix(".tiescope") / "sessions")
     study = tiescope.open(town)
     assert "relations" not in study.tables()
     assert "read survey" not in study.run(only="relations", progress=False).computed
@@ -278,6 +300,21 @@ def test_pitfall_15_nor_is_a_warning_or_an_error_in_a_thread_or_finaliser(town, 
     monkeypatch.setattr("sessions.stages.people._store", be_noisy)
     said = cli("run", town, "--only", "read survey").err
     assert (said.count("warning: "), "731904" in said) == (3, False)
+
+
+def test_pitfall_15_nor_what_a_library_logs(town, cli, monkeypatch):
+    def log(*_):
+        logging.getLogger("some.library").warning("cannot parse %s", key(904))
+        logging.getLogger("tiescope").warning("Note: a doubt")
+
+    monkeypatch.setattr(logging.root, "handlers", [])  # as outside pytest
+    monkeypatch.setattr("sessions.stages.people._store", log)
+    said = cli("run", town, "--only", "read survey").err
+    assert ("warning: a log message at" in said, "Note: a doubt" in said, "731904" in said) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_pitfall_15_nor_an_error_that_a_changed_input_caused(town, monkeypatch):

@@ -99,6 +99,34 @@ def test_one_changed_tie_is_named_as_the_cause_of_all_that_differs(finished, cap
     assert {"identical read persons", "identical predict vote: covariates, linear"} <= lines
 
 
+def test_an_input_that_changed_to_no_effect_is_named_all_the_same(town, cli):
+    run(town, only="networks")
+    ties = town.with_name("ties.csv")
+    ties.write_bytes(ties.read_bytes().replace(b"\n", b"\r\n"))
+    ended = cli("replay", town, "--verify")
+    assert ended.status == 0
+    assert ended.out.endswith("identical.\n- input: ties.csv has changed, to no effect here\n")
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, Path.touch, lambda path: path.write_text("seed = [")])
+def test_a_sessions_damaged_copy_of_the_study_is_not_taken_for_the_study(town, cli, damage):
+    edit(town, "preset", "seed = 7\npreset")
+    run(town, only="networks")
+    copy = run(town, only="networks").session / "study.toml"
+    copy.write_text("")
+    damage(copy)
+    for command in (["replay", town, "--verify"], ["origin", town, "networks", "--session", "2"]):
+        ended = cli(*command)
+        assert (ended.status, "the study as it ran, is gone or has been changed" in ended.err) == (2, True)
+    said = " ".join(cli("diff", town, "1", "2").out.split())
+    assert ("settings are not compared" in said, "same settings" in said, "seed" in said) == (
+        True,
+        False,
+        False,
+    )
+    assert cli("sessions", town, "--csv").table["changed"][0] == "settings unknown"
+
+
 def test_an_input_that_is_now_refused_is_a_difference(town):
     session = run(town, only="networks").session
     edit(town.with_name("ties.csv"), f"{key(0)},{key(1)},household", key(0))
@@ -141,7 +169,7 @@ def test_pitfall_5_a_back_end_that_cannot_repeat_itself_is_named(town, monkeypat
         return random.random((len(indptr) - 1, 4), np.float32)
 
     random = np.random.default_rng(0)
-    monkeypatch.setattr("engine.embedding.deepwalk.deepwalk", embed)
+    monkeypatch.setattr("engine.embedding.methods.deepwalk", embed)
     edit(town, "num_walks = 20", 'num_walks = 20\nbackend = "gensim"')
     found = verified(town, run(town, until="embed").session)
     assert [(outcome, detail[:16]) for outcome, detail in found.values() if detail] == [
@@ -190,12 +218,19 @@ def test_a_table_names_its_steps_settings_inputs_and_seed(finished, cli):
     said = cli("origin", finished, "utility").out
     assert all(part in said for part in (digest, "survey.csv", "num_walks = 20", "computed in session 0001"))
     assert "000731" not in said
+    assert ("scored.1." in said, "scored.7." in said, "more, which --json lists" in said) == (
+        True,
+        False,
+        True,
+    )
 
     edit(finished, "preset", "seed = 2\npreset")
     assert "not up to date" in cli("origin", finished, "embeddings").err
     assert study.origin("embeddings", session=1) == origin
     finished.with_name("ties.csv").unlink()
     assert json.loads(cli("origin", finished, "embeddings", "--session", "1", "--json").out)["seed"] == 1
+    by_workspace = cli("origin", finished.with_suffix(".tiescope"), "embeddings", "--session", "last")
+    assert digest in by_workspace.out
     assert 'did you mean "scores"' in cli("origin", finished, "score", "--session", "1").err
 
 

@@ -1,7 +1,9 @@
 """Sessions listed, compared, annotated and replayed: by command, and in the workbench."""
 
 import json
+import re
 import shutil
+import time
 from types import SimpleNamespace
 
 import polars as pl
@@ -81,7 +83,12 @@ def test_a_diff_gives_causes_and_figures_but_no_dimension_number(twice, original
         for scores in original.scores
     ]
     assert [rows["vote: best macro AUC, embeddings"][side] for side in "ab"] == [f"{x:.3f}" for x in best]
+    importance = rows["vote: |SHAP| of the top dimension"]["a"]
+    assert any(
+        re.search(rf"SHAP importance are dimension \d \({importance}\)", s) for s in original.first_findings
+    )
     assert "scores" in rows
+    assert rows["embeddings"]["a"] == "1 row"
     assert not {"networks", "vote: best macro AUC, covariates"} & rows.keys()
     assert "Dimension numbers do not carry over" in " ".join(cli("diff", twice, "1").out.split())
     assert "every table is the same" in " ".join(cli("diff", twice, "2", "2").out.split())
@@ -147,6 +154,31 @@ def test_a_killed_session_says_so_and_what_is_left_out(twice, cli):
     assert f"{EMBED}  unfinished after" in printed
     assert "predicts" not in printed
     assert "unfinished" in cli("diff", twice, "1", "2").out
+
+
+def test_a_damaged_name_in_a_journal_or_record_costs_only_its_line(twice, cli):
+    cli("note", twice, "kept", "--session", "1")
+    folder, path = session(twice, "1").folder, journal(twice, "1")
+    edit(folder / "session.json", '"began": "', '"began": "x')
+    edit(next(folder.glob("user/*")), '"text"', '"texu"')
+    whole = path.read_text()
+    for name in ("time", "step", "key", "steps", "stage", "computed", "measures"):
+        path.write_text(whole.replace(f'"{name}":', f'"{name}x":'))
+        assert (name, cli("sessions", twice).status, cli("replay", twice, "1").status) == (name, 0, 0)
+
+
+def test_a_run_that_has_long_been_silent_is_not_said_to_be_running(twice, cli, monkeypatch):
+    """A cluster has killed the job, and its lease is still there."""
+    path, now = journal(twice, "2"), time.time()
+    path.write_bytes(path.read_bytes().rpartition(b'"run_ended"')[0])
+    (path.parents[2] / "lease" / "free").rename(
+        path.parents[2] / "lease" / f"held-node-a-1-1-{now * 1000:.0f}"
+    )
+    (path.parent / "pulse.json").write_text(json.dumps({"time": now}))
+    assert session(twice).state == "running"
+    monkeypatch.setattr("sessions.history.past.time", SimpleNamespace(time=lambda: now + 3600))
+    assert cli("sessions", twice, "--csv").table["state"][0] == "silent"
+    assert "may have been killed" in cli("replay", twice).out
 
 
 def test_a_million_events_are_thinned_and_a_clock_that_goes_back_is_held(tmp_path):

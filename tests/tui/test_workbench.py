@@ -105,7 +105,7 @@ async def test_a_failed_step_shows_its_cause_and_fix_while_the_others_go_on(town
     def fail(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("engine.embedding.deepwalk.deepwalk", fail)
+    monkeypatch.setattr("engine.embedding.methods.deepwalk", fail)
     with pytest.raises(tiescope.StepsFailed):
         tiescope.open(town).run(progress=False)
     async with sitting(Desk(town)) as seat:

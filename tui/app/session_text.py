@@ -28,6 +28,7 @@ ENDED = {
     "stopped": "It was stopped after {}.",
     "lost": "Its journal ends after {} without a last word: it was killed, or the journal was cut short.",
     "running": "It is still running; its first {} are recorded.",
+    "silent": "It has been silent for minutes, and may have been killed; its first {} are recorded.",
 }
 
 
@@ -41,13 +42,12 @@ def session_rows(sessions: Sequence[Session], letters: dict[str, str]) -> Iterat
 
 
 def _row(session: Session, letter: str, changed: str) -> Text:
-    word = "killed" if session.state == "lost" else session.state
     took = "" if session.seconds is None or session.state == "running" else duration(session.seconds)
     return Text.assemble(
         (f"{letter} ", f"bold {YELLOW}"),
         selectable(plain(session.name), ("session", session.name)),
         "  ",
-        marked(ENDINGS.get(session.state, session.state), f"{word:<8}"),
+        marked(ENDINGS.get(session.state, session.state), f"{session.state_in_words:<8}"),
         f"{day_and_time(session.began):>17}{took:>8}  ",
         plain(changed or "no change", "" if changed else GREY),
         no_wrap=True,
@@ -59,7 +59,7 @@ def compared(a: Session, b: Session, comparison: Comparison) -> RenderableType:
     """Return one sentence, the differences by part, and what to keep in mind."""
     parts = list(dict.fromkeys(difference.part for difference in comparison.differences))
     causes = [part for part in parts if part not in ("results", "tables")]
-    given = f"differ in {_and(causes)}" if causes else "have the same settings, inputs, versions and machine"
+    given = f"differ in {_and(causes)}" if causes else f"have the same {_and(comparison.compared)}"
     other = sum(difference.part == "tables" for difference in comparison.differences)
     if other:
         found = f"{other} of {other + comparison.same_tables} tables {'differs' if other == 1 else 'differ'}"
@@ -92,7 +92,8 @@ def story(timeline: Timeline) -> str:
     session, done = timeline.session, sum(span.ending == "done" for span in timeline.spans)
     began = f"of {day_and_time(timeline.began)} " if timeline.began else ""
     ending = ENDED.get(session.state, "It ended after {}.").format(duration(timeline.ended - timeline.began))
-    return f"Session {session.name} {began}computed {done:,} step{'' if done == 1 else 's'}. {ending}"
+    computed = f"Session {session.name} {began}computed {done:,} step{'' if done == 1 else 's'}."
+    return " ".join(filter(None, [computed, ending, session.last_event.get("problem")]))
 
 
 def entries(timeline: Timeline) -> list[Entry]:

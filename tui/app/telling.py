@@ -35,7 +35,8 @@ def words(event: Event) -> str:
     if kind == ACTED:
         action = BY_CALL[event["action"]].help if event["action"] in BY_CALL else event["action"]
         return f"user: {action}" + (f" ({event['subject']})" if event["subject"] else "")
-    return WORDS.get(kind, "{event}").format_map(event)
+    why = f". {event['problem']}" if kind == "run_ended" and "problem" in event else ""
+    return WORDS.get(kind, "{event}").format_map(event) + why
 
 
 def day_and_time(seconds: float | None) -> str:
