@@ -2,21 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from engine.errors import InputError
 from sessions.demo import USUAL_FOLDER, copy_demo
 from tui import export_commands, persons_command, report_command, session_commands, workspace_commands
 from tui.app.launch import has_terminal, launch
 from tui.embed_command import embed
-from tui.options import AsCsv, AsJson, AsRows, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
+from tui.options import AsCsv, AsJson, AsRows, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace, form_of
 from tui.setup_commands import check, new, sample
-
-if TYPE_CHECKING:
-    from tui.printing import Form
 
 app = typer.Typer(
     name="tiescope",
@@ -145,7 +141,7 @@ def show(
     """List the result tables, or draw or print one."""
     from sessions.study import Study
 
-    form = _form(csv, json, rows) or ("rows" if partial else "chart")
+    form = form_of(csv, json, rows, otherwise="rows" if partial else "chart")
     tables = Study(study, workspace).results()
     from tui.printing import print_catalogue, print_table
 
@@ -171,19 +167,13 @@ def compare(
     """Compare models from fold scores that were made elsewhere."""
     from engine.threads import claim_cores
 
-    form, cores = _form(csv, json, rows) or "chart", claim_cores(jobs)
+    form, cores = form_of(csv, json, rows, otherwise="chart"), claim_cores(jobs)
     from sessions.comparing import compare_scores
     from sessions.tables import Tables
     from tui.printing import print_table
 
     name = "factor_verdicts" if paired else "contrasts"
     print_table(Tables.of({name: compare_scores(scores, paired=paired, cores=cores)}), name, form, {})
-
-
-def _form(csv: bool, json: bool, rows: bool) -> "Form | None":
-    if csv + json + rows > 1:
-        raise InputError("--csv, --json and --rows exclude each other.", "choose one.")
-    return "csv" if csv else "json" if json else "rows" if rows else None
 
 
 @app.command()

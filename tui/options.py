@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from engine.errors import InputError
+
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study file, or a folder with a study.toml.")]
 Workspace = Annotated[
     Path | None,
@@ -28,3 +30,13 @@ Colours = Annotated[
 ThemeName = Annotated[
     Literal["dark", "light"], Option("--theme", envvar="TIESCOPE_THEME", help="For the workbench.")
 ]
+
+Form = Literal["chart", "rows", "csv", "json"]
+
+
+def form_of(csv: bool, json: bool, rows: bool = False, *, otherwise: Form) -> Form:
+    given: dict[Form, bool] = {"csv": csv, "json": json, "rows": rows}
+    asked = [form for form in given if given[form]]
+    if len(asked) > 1:
+        raise InputError(f"--{asked[0]} and --{asked[1]} exclude each other.", "choose one.")
+    return asked[0] if asked else otherwise

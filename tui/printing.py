@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 import polars as pl
 from rich.console import Console, RenderableType
@@ -15,10 +14,10 @@ from sessions.spreadsheets import as_text
 from sessions.tables import DESCRIPTIONS, Tables
 from tui.draw.charts import Page, table
 from tui.draw.look import GREY, look_for, plain
+from tui.options import Form
 from tui.views.catalogue import VIEWS
 from tui.views.view import Scene
 
-Form = Literal["chart", "rows", "csv", "json"]
 MOST_ROWS = 500
 REDIRECTED_WIDTH = 100
 

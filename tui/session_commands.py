@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from engine.errors import InputError
 from tui.app.launch import has_terminal, launch
-from tui.options import AsCsv, AsJson, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace
+from tui.options import AsCsv, AsJson, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace, form_of
 
 if TYPE_CHECKING:
     from sessions.history.past import Session
-    from tui.printing import Form
 
 WHICH = "A session's number, or last."
 
@@ -21,7 +19,7 @@ def sessions(study: StudyPath, csv: AsCsv = False, json: AsJson = False, workspa
     """List the sessions: when each ran, how it ended, what had changed, and your notes."""
     from sessions.history.past import locate, sessions_in
 
-    form, found = _form(csv, json), sessions_in(locate(study, workspace)[1])
+    form, found = form_of(csv, json, otherwise="rows"), sessions_in(locate(study, workspace)[1])
     from tui.session_printing import print_sessions
 
     print_sessions(found, form)
@@ -36,7 +34,7 @@ def diff(
     workspace: Workspace = None,
 ) -> None:
     """Show what differs between two sessions: settings, inputs, versions, machine and results."""
-    form, pair = _form(csv, json), [_session(study, workspace, name) for name in (a, b)]
+    form, pair = form_of(csv, json, otherwise="rows"), [_session(study, workspace, name) for name in (a, b)]
     from tui.session_printing import print_differences
 
     print_differences(pair[0], pair[1], form)
@@ -93,12 +91,6 @@ def _session(study: Path, workspace: Path | None, name: str) -> "Session":
     from sessions.history.past import find_session, locate
 
     return find_session(locate(study, workspace)[1], name)
-
-
-def _form(csv: bool, json: bool) -> "Form":
-    if csv and json:
-        raise InputError("--csv and --json exclude each other.", "choose one.")
-    return "csv" if csv else "json" if json else "rows"
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (sessions, diff, note, replay)

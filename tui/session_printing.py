@@ -12,7 +12,8 @@ from sessions.history.timeline import Timeline
 from sessions.tables import Tables
 from tui.app.session_text import compared, entries, entry_row, session_rows, story
 from tui.draw.look import plain
-from tui.printing import Form, print_summary, standard_output, write_rows
+from tui.options import Form
+from tui.printing import print_summary, standard_output, write_rows
 
 SESSION_COLUMNS = {"session": str, "state": str, "began": str, "seconds": float, "changed": str, "notes": str}
 DIFFERENCE_COLUMNS = dict.fromkeys(("part", "name", "a", "b"), str)

@@ -12,6 +12,8 @@ from engine.prediction.target import Target
 
 OUTER_SEED = 42
 INNER_SEED = 43
+NAMED_FROM = 3
+"""A class of fewer respondents may be somebody's own words, which no message repeats."""
 FEW_VALUES = 20
 """A number with at most this many distinct values is stratified on them."""
 
@@ -171,9 +173,11 @@ def _refusal(
         code: len(np.unique(households[target.values == code])) for code in np.flatnonzero(fewest == 0)
     }
     code = min(holders, key=holders.__getitem__)
+    persons = np.sum(target.values == code)
+    which = f'The class "{target.classes[code]}"' if persons >= NAMED_FROM else "One class"
     return InputError(
-        f'The class "{target.classes[code]}" is too small to appear in each of {folds} folds and their '
-        f"{inner_folds} inner folds: it has {np.sum(target.values == code)} respondents in {holders[code]} "
+        f"{which} is too small to appear in each of {folds} folds and their "
+        f"{inner_folds} inner folds: it has {persons} respondents in {holders[code]} "
         f"{unit}s, and it takes at least {_fewest_households(folds, inner_folds)} {unit}s.",
         "under the outcome, pool rare classes with `min_class`, merge this one into another with `recode`, "
         "or drop it with `exclude`.",

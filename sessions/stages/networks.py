@@ -138,8 +138,9 @@ def choose_layers(job: Job, *, name: str, ties: Output, layers: Layers, chosen: 
     members = layers_of(network.relations, layers, f"networks.{name}")
     for layer in chosen:
         if layer not in members:
+            shown = [*layers, *_nameable({r: network.ties_with([r]) for r in members if r not in layers})]
             raise InputError(
-                f'embeddings.layers: network "{name}" has no layer "{layer}".', choose_from(layer, members)
+                f'embeddings.layers: network "{name}" has no layer "{layer}".', choose_from(layer, shown)
             )
     if not restrict(network, [r for layer in chosen for r in members[layer]], job.folder, job.progress).ties:
         raise InputError(
@@ -196,6 +197,11 @@ def naming(relations: Sequence[str], layers: Layers, labels: Mapping[str, str]) 
     return pl.DataFrame(rows, ["layer", "relation", "label"], orient="row")
 
 
+def _nameable(records: Mapping[str, int]) -> list[str]:
+    """Return the relations that a message may name: in a shifted row, a key may stand in their column."""
+    return [r for r, rows in records.items() if rows >= NAMED_FROM or sum(map(str.isdigit, r)) <= CODE_DIGITS]
+
+
 def _refuse_stray_relations(
     records: Mapping[str, int], layers: Layers, labels: Mapping[str, str], known: Sequence[str], section: str
 ) -> None:
@@ -204,16 +210,13 @@ def _refuse_stray_relations(
     for setting, relations in named.items():
         for relation in relations:
             if relation not in records and relation not in known:
-                fix = f"remove it, or mend it: {choose_from(relation, records)}"
+                fix = f"remove it, or mend it: {choose_from(relation, _nameable(records))}"
                 raise InputError(f'{section}.{setting}: no tie has the relation "{relation}".', fix)
     placed = {*known, *(relation for members in layers.values() for relation in members)}
     if known and (
         unknown := {relation: rows for relation, rows in records.items() if relation not in placed}
     ):
-        # In a shifted row, a person's key may stand in the column of relations.
-        shown = [
-            r for r, rows in unknown.items() if rows >= NAMED_FROM or sum(map(str.isdigit, r)) <= CODE_DIGITS
-        ]
+        shown = _nameable(unknown)
         counts = [f'"{relation}" in {_rows(unknown[relation])}' for relation in shown[:MOST_SHOWN]]
         if others := sum(unknown.values()) - sum(unknown[relation] for relation in shown[:MOST_SHOWN]):
             counts.append(f"others in {_rows(others)}")

@@ -168,3 +168,18 @@ def test_a_network_can_be_kept_from_linking_and_a_type_column_from_naming_relati
     study = prepared(town)
     assert list(study.table("coverage")["network"]) == ["town"]
     assert rows(study, "relations", "network", "relation")[-1] == ("other", "ties")
+
+
+def test_pitfall_15_neither_a_lone_answer_nor_a_stray_relation_is_repeated(town, cli):
+    with town.with_name("ties.csv").open("a") as ties:
+        ties.write(f"{key(1)},{key(2)},{key(904)}\n")
+    for old, new in (('"rowing"]', '"zzz"]'), ("num_walks = 20", 'num_walks = 20\nlayers = "zzz"')):
+        edit(town, old, new)
+        ended = cli("run", town)
+        assert (ended.status, "street" in ended.err, "731904" in ended.err) == (2, True, False)
+        edit(town, new, old)
+    edit_table(
+        town.with_name("survey.csv"), vote=pl.when(id=key(1)).then(pl.lit("ask Ann")).otherwise("vote")
+    )
+    ended = cli("run", town)
+    assert ("One class is too small" in ended.err, "Ann" in ended.err) == (True, False)

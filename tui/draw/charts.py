@@ -16,6 +16,7 @@ Item = tuple[str | int | bool | None, ...]
 """What a row or cell stands for, kind first. The workbench lets the user select and open it."""
 
 GAP, CELL, LOWEST_PLOT = 2, 7, 8
+ASCII_HEAD = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 NARROWEST_TRACK, WIDEST_TRACK = 16, 64
 
 
@@ -144,7 +145,12 @@ def table(rows: pl.DataFrame, page: Page) -> RenderableType:
                 pairs.add_row(name, cell)
             pairs.add_row()
         return pairs
-    whole = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    whole = Table(
+        box=box.SIMPLE_HEAD if page.look.line == "─" else ASCII_HEAD,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+        pad_edge=False,
+    )
     for name, dtype in rows.schema.items():
         whole.add_column(name, justify="right" if dtype.is_numeric() else "left")
     for row in cells:

@@ -105,7 +105,7 @@ def verdict_line(
         partial(interval, row["difference"], row["lower"], row["upper"], look=scene.page.look, style=style),
         [
             f"{row['difference']:+.3f}",
-            {"no clear difference": "unclear", **(words or {})}.get(row["verdict"], row["verdict"]),
+            {"no clear difference": "unclear", **(words or {})}.get(row["verdict"]) or row["verdict"],
         ],
     )
 

@@ -65,7 +65,7 @@ def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[st
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(plain(line).plain)
+        print(plain(line).plain, flush=True)
 
 
 def print_draft(draft: Draft, path: Path) -> None:
