@@ -19,7 +19,7 @@ import polars as pl
 from engine.arrays import Floats, Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
 from engine.explanation.moments import mean_and_sd
-from engine.explanation.streamed_tenths import TENTHS, Buckets, CutSearch, Tenths
+from engine.explanation.streamed_tenths import TENTHS, Buckets, CutSearch
 from engine.explanation.utility import HALF, decile_means, tie_utility
 from engine.lanes import prefetch
 from engine.network.store import Network, spans
@@ -39,19 +39,6 @@ BINS = pl.Schema(
     {"attribute": str, "kind": str, "bin": int, "difference": float, "ties": int, "mean": float, "sd": float}
 )
 DECILES = pl.Schema({"attribute": str, "bin": int, "decile": int, "ties": int, "mean": float})
-
-
-@dataclass(frozen=True)
-class BinnedTies:
-    """A stretch of the ties, and the rows of the two tables in which each counts; -1 for none."""
-
-    first: PersonIds
-    second: PersonIds
-    utility: Floats
-    differences: dict[str, Floats]
-    bins: dict[str, Ints]
-    deciles: dict[str, Ints]
-    """Only for the attributes of the kind `level`."""
 
 
 def utility_by_difference(
@@ -89,42 +76,6 @@ def utility_by_difference(
         table = pl.DataFrame({**rows, "mean": mean, "sd": sd}, nan_to_null=True)
         by_bin.append(table.select(pl.lit(name).alias("attribute"), pl.lit(kind).alias("kind"), pl.all()))
     return pl.concat(by_bin), pl.concat(by_decile)
-
-
-def binned_ties(
-    network: Network,
-    h: Vectors,
-    dimension: int,
-    attributes: pl.DataFrame,
-    *,
-    ordered: Collection[str] = (),
-    jobs: int,
-    progress: Progress = silent,
-) -> Iterator[BinnedTies]:
-    """Yield every tie once, with the bins and deciles that `utility_by_difference` counts it in.
-
-    Where a decile begins inside a bin of the histogram, that bin's ties are split in their order.
-    """
-    passes = _Passes(network, h, dimension, attributes, ordered, jobs)
-    searches = passes.find_cuts(part_of(progress, 0, 1 / 3))
-    histograms = passes.summarise({}, part_of(progress, 1 / 3, 2 / 3)) if passes.levels else {}
-    tenths = {name: search.tenths() for name, search in searches.items()}
-    tenths |= {
-        name: Tenths.of_counts(cells[..., TIES].astype(np.int64)) for name, cells in histograms.items()
-    }
-
-    def with_utility(ties: _Ties) -> tuple[_Ties, Floats, Ints]:
-        return ties, *passes.utility_of(ties)
-
-    for ties, utility, fine_bins in passes.over_ties(with_utility, part_of(progress, 2 / 3, 1)):
-        bins, deciles = {}, {}
-        for name, differences in ties.differences.items():
-            if name in passes.levels:
-                bins[name] = _whole(differences)
-                deciles[name] = tenths[name].of(fine_bins.astype(np.float64), bins[name])
-            else:
-                bins[name] = tenths[name].of(differences, np.zeros_like(fine_bins))
-        yield BinnedTies(ties.first, ties.second, utility, ties.differences, bins, deciles)
 
 
 @dataclass(frozen=True)
@@ -177,9 +128,6 @@ class _Passes:
             yield answer
             progress(int(indptr[person]), max(len(indices), 1))
 
-    def utility_of(self, ties: _Ties) -> tuple[Floats, Ints]:
-        return tie_utility(self._h, ties.first, ties.second, self._dimension)
-
     def find_cuts(self, progress: Progress) -> dict[str, CutSearch]:
         """Pass over the ties until every number's bins are known: once for ages, a few times for any."""
         searches = {
@@ -208,7 +156,7 @@ class _Passes:
         moments |= {name: np.zeros((size, FINE_BINS, len(MOMENTS))) for name, size in self.levels.items()}
 
         def of_levels(ties: _Ties) -> tuple[_Ties, Floats, dict[str, Floats]]:
-            utility, fine_bins = self.utility_of(ties)
+            utility, fine_bins = tie_utility(self._h, ties.first, ties.second, self._dimension)
             found = {}
             for name, size in self.levels.items():
                 cells = _whole(ties.differences[name]) * FINE_BINS + fine_bins
@@ -217,7 +165,7 @@ class _Passes:
 
         for ties, utility, found in self.over_ties(of_levels, progress):
             for name in tenths:  # not in the threads: a tie's rank depends on all that came before it
-                bins = tenths[name].of(ties.differences[name], np.zeros(len(utility), np.int64))
+                bins = tenths[name].of(ties.differences[name])
                 found[name] = _moments(bins, TENTHS, ties.differences[name], utility)
             for name, more in found.items():
                 moments[name] += more.reshape(moments[name].shape)

@@ -26,21 +26,12 @@ Buckets = tuple[Ints, Ints, Ints]
 class Tenths:
     """Hands out the bins of one pass. The values must come in the same order in every pass."""
 
-    def __init__(self, cuts: Floats, below: Ints, totals: Ints) -> None:
-        """`cuts` and `below` are groups by CUTS; each group has its own ten bins."""
-        self._cuts, self._next_ranks, self._totals = cuts, below.copy(), totals
+    def __init__(self, cuts: Floats, below: Ints, total: int) -> None:
+        self._cuts, self._next_ranks, self._total = cuts, below.copy(), total
 
-    @classmethod
-    def of_counts(cls, counts: Ints) -> "Tenths":
-        """For the values 0, 1, 2 and so on, from how often each group holds each."""
-        running = counts.cumsum(axis=1)
-        totals = running[:, -1].copy()
-        cuts = (running[:, None, :] <= _first_ranks(totals[:, None])[..., None]).sum(axis=2)
-        return cls(cuts.astype(np.float64), np.take_along_axis(running - counts, cuts, axis=1), totals)
-
-    def of(self, values: Floats, groups: Ints) -> Ints:
-        """Return the bins of the next values; -1 for NaN and for the group -1."""
-        return _assign(values, groups, self._cuts, self._next_ranks, self._totals)
+    def of(self, values: Floats) -> Ints:
+        """Return the bins of the next values; -1 for NaN."""
+        return _assign(values, self._cuts, self._next_ranks, self._total)
 
 
 class CutSearch:
@@ -74,7 +65,7 @@ class CutSearch:
         counts, least, greatest = self._found
         if self._total is None:
             self._total = int(counts.sum())
-        for cut, rank in enumerate(_first_ranks(np.array([self._total]))):
+        for cut, rank in enumerate(_first_ranks(self._total)):
             if (around := (self._low[cut], self._high[cut])) in self._ranges:
                 place = self._ranges.index(around)
                 bucket = np.searchsorted(counts[place].cumsum(), rank - self._below[cut], side="right")
@@ -84,7 +75,7 @@ class CutSearch:
         self._begin(sorted({(low, high) for low, high in ranges if low < high}))
 
     def tenths(self) -> Tenths:
-        return Tenths(self._low.view(np.float64)[None], self._below[None], np.array([self._total]))
+        return Tenths(self._low.view(np.float64), self._below, self._total or 0)
 
     def _begin(self, ranges: list[tuple[int, int]]) -> None:
         self._ranges, self._layout = ranges, np.zeros((len(ranges), 4), np.int64)
@@ -98,9 +89,9 @@ class CutSearch:
         return np.zeros(shape, np.int64), np.full(shape, LARGEST), np.zeros(shape, np.int64)
 
 
-def _first_ranks(totals: Ints) -> Ints:
+def _first_ranks(total: int) -> Ints:
     """Return the first rank of the bins 1 to 9, or the last rank where there are too few values."""
-    return np.minimum(-(-totals * np.arange(1, TENTHS) // TENTHS), totals - 1)
+    return np.minimum(-(-total * np.arange(1, TENTHS) // TENTHS), total - 1)
 
 
 @kernel()
@@ -116,17 +107,16 @@ def _count(bits: Ints, layout: Ints, counts: Ints, least: Ints, greatest: Ints) 
 
 
 @kernel()
-def _assign(values: Floats, groups: Ints, cuts: Floats, next_ranks: Ints, totals: Ints) -> Ints:
+def _assign(values: Floats, cuts: Floats, next_ranks: Ints, total: int) -> Ints:
     bins = np.full(len(values), -1)
-    for place in range(len(values)):
-        value, group = values[place], groups[place]
-        if group < 0 or np.isnan(value):
+    for place, value in enumerate(values):
+        if np.isnan(value):
             continue
         passed = 0
         for cut in range(CUTS):
-            passed += cuts[group, cut] < value
+            passed += cuts[cut] < value
         bins[place] = passed
-        if passed < CUTS and cuts[group, passed] == value:
-            bins[place] = next_ranks[group, passed] * TENTHS // totals[group]
-            next_ranks[group, passed] += 1
+        if passed < CUTS and cuts[passed] == value:
+            bins[place] = next_ranks[passed] * TENTHS // total
+            next_ranks[passed] += 1
     return bins

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from engine.bins import equal_count_bins
-from engine.explanation.differences import binned_ties, utility_by_difference
-from engine.explanation.streamed_tenths import CutSearch, Tenths
+from engine.explanation.differences import utility_by_difference
+from engine.explanation.streamed_tenths import CutSearch
 from engine.explanation.utility import HALF
 from engine.network.store import NO_SET, Network
 
@@ -86,28 +86,18 @@ def test_both_tables_agree_with_sorting_all_ties(seed, records):
         ]
 
 
-def test_spans_keep_the_ranks_and_each_tie_is_found_in_its_rows(monkeypatch):
+def test_spans_keep_the_ranks_on_any_number_of_cores(monkeypatch):
     monkeypatch.setattr("engine.explanation.differences.SPAN_ARCS", 700)
     network, pairs, h, attributes = random_case(1, 400, 6000)
     asked = network, h, 4, attributes
     one, three = (utility_by_difference(*asked, ordered=["school"], jobs=jobs) for jobs in (1, 3))
     assert one[0].equals(three[0])
     assert one[1].equals(three[1])
-
-    blocks = list(binned_ties(*asked, ordered=["school"], jobs=3))
-    np.testing.assert_array_equal(np.hstack([[block.first, block.second] for block in blocks]).T, pairs)
     for column in attributes:
-        known, _, bins, mu = by_definition(pairs, h, 4, column)
-        found = np.concatenate([block.bins[column.name] for block in blocks])
-        np.testing.assert_array_equal(found[known], bins)
-        assert (found[~known] == -1).all()
-        means = np.bincount(bins, mu) / np.bincount(bins)
-        np.testing.assert_allclose(one[0].filter(attribute=column.name)["mean"], means, atol=1e-12)
-        if column.name in blocks[0].deciles:
-            cells = bins * 10 + np.concatenate([block.deciles[column.name] for block in blocks])[known]
-            rows = one[1].filter(attribute=column.name)
-            assert np.bincount(cells).tolist() == rows["ties"].to_list()
-            np.testing.assert_allclose(np.bincount(cells, mu) / rows["ties"], rows["mean"], atol=1 / HALF / 5)
+        _, _, bins, mu = by_definition(pairs, h, 4, column)
+        rows = one[0].filter(attribute=column.name)
+        np.testing.assert_allclose(rows["mean"], np.bincount(bins, mu) / np.bincount(bins), atol=1e-12)
+        assert rows["ties"].to_list() == np.bincount(bins).tolist()
 
 
 def test_an_attribute_that_nobody_has_gives_no_rows():
@@ -129,12 +119,5 @@ def test_streamed_tenths_are_those_of_a_stable_sort(values):
             search.add(search.count(block))
         search.narrow()
     tenths = search.tenths()
-    found = np.concatenate([tenths.of(block, np.zeros(len(block), np.int64)) for block in blocks])
-    np.testing.assert_array_equal(found, equal_count_bins(values, 10))
-
-
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=60))
-def test_tenths_from_counts_are_those_of_a_stable_sort(values):
-    tenths = Tenths.of_counts(np.array([np.zeros(6, np.int64), np.bincount(values, minlength=6)]))
-    found = tenths.of(np.array(values, float), np.ones(len(values), np.int64))
+    found = np.concatenate([tenths.of(block) for block in blocks])
     np.testing.assert_array_equal(found, equal_count_bins(values, 10))

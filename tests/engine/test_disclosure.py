@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from engine.bins import equal_count_bins
 from engine.disclosure import ties as streamed
 from engine.disclosure.decision import decide
 from engine.disclosure.differencing import EARLIER
@@ -14,7 +15,7 @@ from engine.disclosure.rules import RULE_SETS
 from engine.disclosure.secondary import solvable
 from engine.disclosure.tally import marks_of, tally_everyone, tally_persons, with_values
 from engine.disclosure.variables import tally_associations
-from engine.explanation.differences import binned_ties
+from engine.explanation.differences import utility_by_difference
 from engine.network.store import NO_SET, NetworkWriter
 
 CBS, ACRO = RULE_SETS["cbs"], RULE_SETS["acro"]
@@ -190,16 +191,22 @@ def test_streamed_tenths_are_those_of_the_table_on_any_number_of_cores(network, 
     monkeypatch.setattr(streamed, "SPAN_ARCS", 200)
     rng = np.random.default_rng(1)
     h, ages = rng.random((120, 4), np.float32), rng.integers(20, 40, 120).astype(float)
-    ages[:5] = np.nan
+    ages[:5] = h[3:8] = np.nan
     groupings = [streamed.by_number_difference(ages, np.array([1000, 100]))]
     one, three = (
         streamed.tally_utility(network, MARKS, h, 2, groupings, jobs=jobs)[0].tenths for jobs in (1, 3)
     )
     assert one.equals(three)
-    [ties] = binned_ties(network, h, 2, pl.DataFrame({"age": ages}), jobs=1)
+    stored, _ = utility_by_difference(network, h, 2, pl.DataFrame({"age": ages}), jobs=1)
+    assert (one["sum"] / one["ties"]).head(10).to_numpy() == pytest.approx(stored["mean"].to_numpy())
+    first, second = np.repeat(np.arange(120), np.diff(network.indptr)), network.indices
+    ends = np.column_stack([first, second])[(first < second) & (first >= 8)]
+    products = h[ends].astype(float).prod(axis=1)
+    utility = products.mean(axis=1) - np.delete(products, 2, axis=1).mean(axis=1)
+    bins = equal_count_bins(np.ptp(ages[ends], axis=1), 10)
     for tenth, row in enumerate(one.head(10).iter_rows(named=True)):
-        inside, own = ties.bins["age"] == tenth, Counter()
-        for u, v, value in zip(ties.first[inside], ties.second[inside], ties.utility[inside], strict=True):
+        inside, own = bins == tenth, Counter()
+        for (u, v), value in zip(ends[inside], utility[inside], strict=True):
             own.update({u: abs(value), v: abs(value)})
         second, largest = sorted(own.values())[-2:]
         assert (row["persons"], row["ties"]) == (len(own), inside.sum())
