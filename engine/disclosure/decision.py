@@ -23,6 +23,7 @@ CELLS = pl.Schema(
         "largest": pl.Float64(),
         "second": pl.Float64(),
         "side": pl.String(),
+        "origin": pl.String(),
         "fewest": pl.Int64(),
         "freedom": pl.Int64(),
         "rule": pl.String(),
@@ -50,6 +51,7 @@ def decide(
     `rule` that it comes with stays. Cells of one `statistic` are compared by their `sketch`: with the same
     persons they are one cell, and with nearly the same the later is hidden. So are cells with one `key` one
     cell, and `sums` and `sides` name them by it. Cells share persons only if they have the same `side`.
+    A cell of another `origin`, or of an earlier request, may be the same ties less those of a few persons.
     """
     earlier = EARLIER.to_frame() if earlier is None else earlier
     cells = as_cells(cells).with_columns(rule=pl.coalesce("rule", failed_check(rules)))

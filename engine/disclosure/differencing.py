@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.arrays import Flags, Ints
+from engine.arrays import Flags, Floats, Ints
 from engine.compiled import kernel
 from engine.disclosure.tally import BUCKETS, SKETCH, Sketches
 
@@ -14,6 +14,8 @@ EARLIER = pl.Schema(
         "statistic": pl.String(),
         "persons": pl.Int64(),
         "sketch": SKETCH,
+        "total": pl.Float64(),
+        "largest": pl.Float64(),
         "covers": pl.Boolean(),
         "request": pl.String(),
     }
@@ -36,8 +38,11 @@ class Likeness:
 
 def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: int) -> Likeness:
     """Compare each cell with those before it. A cell without a sketch is compared by its count alone."""
-    columns = ("statistic", "persons", "sketch")
-    both = pl.concat([earlier.select(columns), cells.select(columns)]).with_row_index("row")
+    columns = ("statistic", "persons", "sketch", "total", "largest")
+    origins = pl.col("origin").rank("dense").cast(pl.Int64).fill_null(0)
+    both = pl.concat(
+        [earlier.select(*columns, origin=pl.lit(NONE, pl.Int64)), cells.select(*columns, origin=origins)]
+    ).with_row_index("row")
     ranked = both.drop_nulls("statistic").sort("statistic", "persons", "row")
     statistics = both["statistic"].rank("dense").cast(pl.Int64).fill_null(NONE).to_numpy()
     has_sketch = both["sketch"].is_not_null().to_numpy()
@@ -47,9 +52,9 @@ def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: 
     order, persons = np.array(ranked["row"], np.int64), np.array(both["persons"], np.int64)
     covers = np.array(earlier["covers"], np.bool_)
     shown = np.append(np.ones(earlier.height, np.bool_), passes)
-    _compare(
-        order, np.array(statistics), persons, sketches, has_sketch, covers, shown, fewest, same, near, known
-    )
+    amounts = np.array(both.select("total", "largest").to_numpy(), order="C")
+    about = np.array(statistics), np.array(both["origin"]), persons, amounts, sketches, has_sketch
+    _compare(order, *about, covers, shown, fewest, same, near, known)
     now = slice(earlier.height, None)
     return Likeness(same[now] - earlier.height, known[now], near[now])
 
@@ -58,7 +63,9 @@ def likeness(cells: pl.DataFrame, passes: Flags, earlier: pl.DataFrame, fewest: 
 def _compare(
     order: Ints,
     statistics: Ints,
+    origins: Ints,
     persons: Ints,
+    amounts: Floats,
     sketches: Sketches,
     has_sketch: Flags,
     covers: Flags,
@@ -87,6 +94,8 @@ def _compare(
                     continue
                 if has_sketch[cell]:
                     gap = max(gap, _differing(sketches, cell, other, fewest))
+                    if gap >= fewest and origins[cell] != origins[other]:
+                        gap = _come_or_gone(sketches, amounts, cell, other) or gap
                 is_cover = other < len(covers) and covers[other]
                 if gap == 0 and other >= len(covers):
                     same[cell] = min(same[cell], other)
@@ -114,3 +123,19 @@ def _differing(sketches: Sketches, first: int, second: int, enough: int) -> int:
         if differing >= enough:
             break
     return differing
+
+
+@kernel(inline="always")
+def _come_or_gone(sketches: Sketches, amounts: Floats, first: int, second: int) -> int:
+    """Return how many persons one cell has beyond all of the other's, if they can account for its total.
+
+    Else 0. One person who leaves changes the ties of all their contacts, so many persons differ, and yet the
+    difference of the totals is that person's own.
+    """
+    come = gone = 0
+    for bucket in range(BUCKETS):
+        change = np.int64(np.int8(np.int64(sketches[first, bucket]) - np.int64(sketches[second, bucket])))
+        come, gone = come + max(int(change), 0), gone + max(-int(change), 0)
+    more = (amounts[first, 0] - amounts[second, 0]) * np.sign(come - gone)
+    is_theirs = 0 < more <= (come + gone) * amounts[first if come else second, 1]
+    return int(come + gone) if is_theirs and not (come and gone) else 0

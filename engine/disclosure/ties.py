@@ -107,6 +107,18 @@ def by_level_difference(ranks: Floats, sizes: Ints) -> Grouping:
     return Grouping(members, sizes)
 
 
+def fewest_apart(ranks: Floats, groups: int) -> Ints:
+    """Return, for each group of `by_level_difference` but the last, how many persons its ties can hang on.
+
+    Two levels have ties only through the persons of the smaller. The greatest difference needs the lowest
+    level and the highest, so one rare level is behind all its ties, however many persons they reach.
+    """
+    sizes, fewest = np.bincount(ranks[~np.isnan(ranks)].astype(np.int64)), np.zeros(groups, np.int64)
+    for steps in range(len(sizes)):
+        fewest[min(steps, groups - 1)] += np.minimum(sizes[steps:], sizes[: len(sizes) - steps]).sum()
+    return fewest
+
+
 def by_number_difference(values: Floats, sizes: Ints) -> Grouping:
     """Group 0 has the ties with both ends known, in tenths of their difference, and group 1 the others."""
 

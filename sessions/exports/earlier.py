@@ -30,6 +30,7 @@ def earlier_cells(workspace: Path, rules: Rules) -> pl.DataFrame:
     for folder in past_requests(workspace):
         try:
             cells, then = pl.read_parquet(folder / CELLS, glob=False), read_json(folder / RECORD)["settings"]
+            cells = cells.select(*(name for name in EARLIER if name != "request"))
         except (OSError, KeyError, pl.exceptions.PolarsError):
             raise InputError(
                 f"The record of an earlier request, {folder}, is damaged, so a new one cannot be compared "

@@ -9,7 +9,8 @@ from engine.disclosure.rules import RULE_SETS, Rules
 from sessions.exports.outcome import Checked
 from sessions.exports.release import COLUMNS, STUDY
 from sessions.exports.sheet import Sheet
-from sessions.exports.wording import how_hidden, rule_sentences
+from sessions.exports.wording import how_hidden, rule_sentences, unchecked_flows
+from sessions.sections import StudyFile
 from sessions.steps import version_of
 from sessions.tables import DESCRIPTIONS, Row
 
@@ -21,8 +22,8 @@ METHODS = {
         "scores",
         "verdicts",
     ): "Each person gets a vector from their place in the network (an "
-    "embedding), learnt from the ties alone. Models predict each outcome from the vectors and from "
-    "covariates, and are scored on persons whom they have not seen, by nested cross-validation.",
+    "embedding), learnt from the ties or read from a file. Models predict each outcome from the vectors and "
+    "from covariates, and are scored on persons whom they have not seen, by nested cross-validation.",
     ("importance", "shap_deciles", "utility", "strength"): "SHAP values tell how much each input adds to a "
     "prediction, and select one dimension of the embedding. Its edge utility is what it adds to the "
     "similarity of two tied persons; a person's strength is the sum over their ties.",
@@ -38,7 +39,7 @@ def release_text(
     released: Mapping[str, pl.DataFrame],
     rules_name: str,
     rules: Rules,
-    population: str | None,
+    study: StudyFile,
 ) -> str:
     """It draws on the released tables alone, so it tells no more than they do."""
     parts = [
@@ -50,7 +51,9 @@ def release_text(
         ),
         _heading("Population"),
         *map(
-            _paragraph, [*filter(None, [population]), *_population(released)] or ["No table here counts it."]
+            _paragraph,
+            [*filter(None, [study.export.population]), *_population(released)]
+            or ["No table here counts it."],
         ),
         _heading("Method"),
         *(_paragraph(text) for tables, text in METHODS.items() if any(table in released for table in tables)),
@@ -58,7 +61,7 @@ def release_text(
             f"The table {STUDY} has the settings as run, and the table {COLUMNS} the type of every column."
         ),
         *_rules(rules_name, rules),
-        _paragraph(how_hidden(rules)),
+        *map(_paragraph, [*unchecked_flows(study), how_hidden(rules)]),
         _paragraph(
             "A label that a spreadsheet would take for a formula has an apostrophe in front. Files are UTF-8."
         ),

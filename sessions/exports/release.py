@@ -12,6 +12,8 @@ from engine.errors import InputError
 from sessions.spreadsheets import as_text, as_written
 
 RELEASE, COLUMNS, STUDY = "release", "columns", "study"
+NOTES = "notes"
+"""The section of the table `study` that says, by table, how a released one differs from the stored."""
 SEPARATORS = {"csv": ",", "txt": "\t"}
 REDACTED = "[REDACTED]"
 HIDDEN_LABEL = "(hidden)"

@@ -14,7 +14,7 @@ from sessions.exports.desk import Activity, Desk
 from sessions.exports.earlier import earlier_cells
 from sessions.exports.outcome import Checked, Request, Status
 from sessions.exports.sheet import Sheet
-from sessions.exports.wording import advice_on, reasons_of
+from sessions.exports.wording import advice_on, reasons_of, unchecked_flows
 from sessions.exports.writing import refuse_taken, write_request
 from sessions.sections import StudyFile
 from sessions.steps import Plan
@@ -65,7 +65,8 @@ def make_request(
         sheet.hidden_rows().filter(rule=DIFFERENCING)["against"].drop_nulls() for sheet in sheets.values()
     )
     earlier = sorted({name for names in blocked for name in names.unique()} - {THIS_REQUEST})
-    return Request(rules_name, checked, [advice_on(earlier)] if earlier else [], folder, record)
+    advice = [*unchecked_flows(study), *([advice_on(earlier)] if earlier else [])]
+    return Request(rules_name, checked, advice, folder, record)
 
 
 def _why_held(name: str, tables: Tables) -> str | None:

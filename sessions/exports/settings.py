@@ -1,11 +1,13 @@
 """The settings as run, for a release. Only those named here leave, for others can hold data."""
 
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from engine.disclosure.rules import Rules
+from sessions.exports.release import NOTES
+from sessions.exports.sheet import Sheet
 from sessions.sections import StudyFile
 from sessions.steps import Plan, version_of
 
@@ -26,13 +28,16 @@ MENTIONED = ("where", "derive", "recode", "exclude", "missing_as")
 IS_SET = "set; its text does not leave"
 
 
-def study_table(study: StudyFile, plan: Plan, rules_name: str, rules: Rules) -> pl.DataFrame:
+def study_table(
+    study: StudyFile, plan: Plan, rules_name: str, rules: Rules, sheets: Sequence[Sheet]
+) -> pl.DataFrame:
     rows = [
         (section, key, text)
         for section, settings in _sections(study, plan, rules_name, rules)
         for key, value in settings.items()
         if (text := _text(value))
     ]
+    rows += [(NOTES, sheet.name, note) for sheet in sheets for note in sheet.notes]
     return pl.DataFrame(rows, dict.fromkeys(("section", "key", "value"), str), orient="row")
 
 

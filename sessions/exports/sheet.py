@@ -12,6 +12,7 @@ from sessions.exports.release import HIDDEN_LABEL
 
 ROW, FOUND, MASK = "\0row", "\0found", "\0hidden "
 EVERY_ROW = pl.lit(True)
+REMEMBERED = ("statistic", "persons", "sketch", "total", "largest", "rule")
 EVIDENCE = pl.Schema(
     {
         ROW: int,
@@ -57,7 +58,7 @@ class Sheet:
     def __init__(self, name: str, rows: pl.DataFrame, rules: Rules) -> None:
         self.name, self.rows, self.rules, self.declared = name, rows, rules, DECLARED[name]
         self.notes: list[str] = []
-        """For those who read the release."""
+        """How it differs from the stored table. Each is a sentence that can stand alone in a report."""
         self.doubts: list[str] = []
         """What the rules cannot judge, and a person must."""
         self.left_out: str | None = None
@@ -81,14 +82,14 @@ class Sheet:
         cells = as_cells(cells)
         found = cells.select(
             *(pl.col(key).alias(f"\0{key}") for key in keys),
-            *("persons", "fewest", "freedom", "rule", "against", "statistic", "sketch"),
+            *(*REMEMBERED, "fewest", "freedom", "against"),
             pl.lit(True).alias(FOUND),
             largest_share=pl.when(pl.col("total") > 0).then(pl.col("largest") / pl.col("total")),
         )
         own = {f"\0{key}": computed.get(key, pl.col(key)).cast(cells.schema[key]) for key in keys}
         rows = self.rows.with_row_index(ROW).filter(where).select(ROW, **own)
         rows = rows.join(found, on=list(own), how="left", nulls_equal=True, maintain_order="left_right")
-        self._cells.append(rows.select("statistic", "persons", "sketch", "rule"))
+        self._cells.append(rows.select(REMEMBERED))
         rule = pl.when(FOUND).then("rule").otherwise(pl.lit(UNCOUNTED))
         return self._note(columns, rows.with_columns(rule=rule))
 
@@ -101,7 +102,7 @@ class Sheet:
 
     def rests_on(self, cells: pl.DataFrame) -> "Sheet":
         """Note cells that the table gives away without a row of their own."""
-        self._cells.append(as_cells(cells).select("statistic", "persons", "sketch", "rule"))
+        self._cells.append(as_cells(cells).select(REMEMBERED))
         return self
 
     def computed_from(self, cells: pl.DataFrame) -> "Sheet":

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from engine.disclosure import primary
 from engine.disclosure.decision import THIS_REQUEST
 from engine.disclosure.rules import Rules
+from engine.errors import listed
 from sessions.exports.earlier import FOLDER
 from sessions.exports.release import HIDDEN_LABEL, REDACTED
 from sessions.exports.sheet import Sheet
+from sessions.sections import StudyFile
 
 
 def _percent(share: float) -> str:
@@ -62,6 +64,14 @@ def how_hidden(rules: Rules) -> str:
     )
 
 
+def unchecked_flows(study: StudyFile) -> Iterator[str]:
+    if public := [name for name, flows in study.flow_networks.items() if flows.public]:
+        yield (
+            f"Rows of the flows {listed(public)} are not checked, and may hold small counts: the study "
+            "declares them public."
+        )
+
+
 def cause(rule: str, against: str | None, rules: Rules) -> str:
     if rule == primary.DIFFERENCING:
         other = "another cell of this request" if against in (None, THIS_REQUEST) else f"a cell of {against}"
@@ -74,7 +84,7 @@ def cause(rule: str, against: str | None, rules: Rules) -> str:
         primary.NO_SPREAD: "all or nearly all with the same value",
         primary.FREEDOM: f"fewer than {rules.min_freedom} degrees of freedom",
         primary.SECONDARY: f"to prevent subtraction{f', as in {against}' if against else ''}",
-        primary.UNCOUNTED: "their persons could not be counted",
+        primary.UNCOUNTED: "not the persons who were checked, as when some have no vector",
     }[rule]
 
 
@@ -88,7 +98,7 @@ def reasons_of(sheet: Sheet) -> Iterator[str]:
         yield f"Hidden in {count:,} row{'s' * (count > 1)}: {text}."
     if sheet.undeclared:
         yield f"Left out, for want of a declared rule: {', '.join(sheet.undeclared)}."
-    yield from filter(None, [sheet.left_out, *sheet.doubts])
+    yield from filter(None, [sheet.left_out, *sheet.doubts, *sheet.notes])
 
 
 def advice_on(against: list[str]) -> str:

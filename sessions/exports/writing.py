@@ -107,10 +107,8 @@ def _release(
     by_table[COLUMNS] = as_files(
         COLUMNS, pl.DataFrame(columns, ["table", "column", "type", "meaning"], orient="row"), rules
     )
-    by_table[STUDY] = as_files(STUDY, study_table(desk.study, desk.plan, rules_name, rules), rules)
-    by_table["README"] = {
-        README: release_text(sheets, released, rules_name, rules, desk.study.export.population).encode()
-    }
+    by_table[STUDY] = as_files(STUDY, study_table(desk.study, desk.plan, rules_name, rules, sheets), rules)
+    by_table["README"] = {README: release_text(sheets, released, rules_name, rules, desk.study).encode()}
     files = {name: text for parts in by_table.values() for name, text in parts.items()}
     if rules_name == "acro":
         files["results.json"] = json.dumps(_acro_results(by_table, checked, now), indent=1).encode()

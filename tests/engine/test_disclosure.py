@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 
 from engine.bins import equal_count_bins
 from engine.disclosure import ties as streamed
-from engine.disclosure.decision import decide
+from engine.disclosure.decision import as_cells, decide
 from engine.disclosure.differencing import EARLIER
 from engine.disclosure.rules import RULE_SETS
 from engine.disclosure.secondary import solvable
-from engine.disclosure.tally import marks_of, tally_everyone, tally_persons, with_values
+from engine.disclosure.tally import Tally, as_tie_counts, marks_of, tally_everyone, tally_persons, with_values
 from engine.disclosure.variables import tally_associations
 from engine.explanation.differences import utility_by_difference
 from engine.network.store import NO_SET, NetworkWriter
@@ -37,7 +37,7 @@ def version(persons):
 
 
 def as_earlier(cells, covers=False):
-    return cells.with_columns(covers=covers, request=pl.lit("request 0007")).select(*EARLIER)
+    return as_cells(cells).with_columns(covers=covers, request=pl.lit("request 0007")).select(*EARLIER)
 
 
 def test_a_small_group_takes_the_next_smallest_with_it():
@@ -224,3 +224,28 @@ def test_tenths_of_many_ties_are_cut_by_a_sample(network, monkeypatch):
     assert found.tenths["ties"].sum() == found.groups["ties"].item() == network.ties > 900
     assert found.tenths["ties"].to_numpy() == pytest.approx(network.ties / 10, rel=0.45)
     assert (found.tenths["sum"] / found.tenths["ties"]).is_sorted()
+
+
+def of_ties(ties):
+    persons = np.sort(ties.ravel())
+    tally = Tally.of(1, MARKS, persons, np.zeros(len(persons)), None).frame(both_ends=True)
+    return as_tie_counts(tally).with_columns(statistic=pl.lit("ties"))
+
+
+def test_the_ties_of_one_person_who_comes_or_goes_do_not_show_by_subtraction():
+    ties = np.argwhere(np.triu(np.random.default_rng(0).random((200, 200)) < 0.2, 1))
+    everyone, fewer = of_ties(ties), of_ties(ties[(ties != 7).all(axis=1)])
+    assert (everyone["ties"] - fewer["ties"]).item() > 25
+    for before, after in ((everyone, fewer), (fewer, everyone)):
+        assert rules_of(after, earlier=as_earlier(before)) == ["differencing"]
+    both = pl.concat([everyone, fewer]).with_columns(origin=pl.Series(["2020", "2021"]))
+    assert rules_of(both) == [None, "differencing"]
+    other_ties = of_ties(ties[(ties != 7).all(axis=1)][::2])
+    assert other_ties["persons"].item() == 199
+    assert rules_of(other_ties, earlier=as_earlier(everyone)) == [None]
+
+
+def test_a_difference_of_levels_hangs_on_the_smaller_of_each_two():
+    ranks = np.repeat([0, 1, 2, np.nan], [50, 30, 3, 9])
+    assert streamed.fewest_apart(ranks, 3).tolist() == [83, 30 + 3, 3]
+    assert streamed.fewest_apart(ranks, 2).tolist() == [83, 36]

@@ -288,6 +288,8 @@ def test_flows_leave_only_when_public(cli, tmp_path):
         assert name == "study" or not any("moves" in column for column in rows.select(pl.col(pl.String)))
     study.write_text(study.read_text() + "public = true\n")
     pairs = export(tiescope.open(study), tmp_path / "public", tables=["connectivity"])
+    assert '"moves" are not checked' in pairs.advice[0]
+    assert '"moves" are not checked' in (pairs.folder / "release" / "README.txt").read_text()
     assert read_release(pairs.folder)["connectivity"].filter(network="moves")["count"].to_list() == [
         3,
         25,

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from engine.disclosure.primary import FEW, broken, too_little_freedom
+from engine.disclosure.primary import FEW, SECONDARY, broken, too_little_freedom
+from engine.disclosure.variables import LEVEL
 from engine.prediction.encoding import Features
 from sessions.exports.checks.persons import (
+    ATTRIBUTES,
     EVERYONE,
     RESPONDENTS,
     counted_respondents,
+    counts,
     hide_respondents,
     tallies,
 )
+from sessions.exports.checks.ties import RELATION, names_of, tie_counts
 from sessions.exports.desk import Desk, given, with_reruns
 from sessions.exports.sheet import Sheet
 from sessions.stages.comparison import CHANCE, STUDIED
@@ -81,7 +85,7 @@ def _by_fold(desk: Desk, table: str) -> Sheet:
     sheet = desk.sheet(table, pl.concat([rows.filter(~is_small), means], how="diagonal_relaxed"))
     if means.height:
         sheet.notes.append(
-            "A row without a fold is the mean over folds that are too small to be shown alone."
+            "A score without a fold is the mean over folds that are too small to be shown alone."
         )
     return _of_models(desk, sheet, *MODEL)
 
@@ -148,7 +152,14 @@ def predictive_check(desk: Desk) -> Sheet:
 
 
 def sensitivity(desk: Desk) -> Sheet:
-    return _of_models(desk, desk.sheet("sensitivity"), "outcome", among=STUDIED)
+    """The number of items would tell how many levels, or relations, have a name that is hidden."""
+    sheet, pattern = desk.sheet("sensitivity"), pl.col("pattern")
+    sheet.hide("rank_correlation", worst_model(desk, "outcome", among=STUDIED), "outcome")
+    levels = counts(desk, ATTRIBUTES, LEVEL).filter(pl.col("persons") > 0).drop_nulls("rule")
+    is_of_hidden = pattern.is_in(levels["variable"].implode())
+    if names_of(tie_counts(desk, RELATION))["rule"].count():
+        is_of_hidden |= pattern == "relations"
+    return sheet.require("items", broken(SECONDARY, is_of_hidden))
 
 
 CHECKS = (

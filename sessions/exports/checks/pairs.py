@@ -166,6 +166,7 @@ def pair_cells(desk: Desk) -> pl.DataFrame:
         key=OF_PAIR,
         statistic=named(pl.lit("ties between"), pl.min_horizontal(ends), pl.max_horizontal(ends)),
         rule=too_few(pl.col("fewest"), desk.rules),
+        origin="network",
     )
     layers, rest = _layers(desk, pairs, sides.filter(HOME == AWAY))
     sides = sides.filter(HOME != AWAY).select("persons", "largest", "second", key=OF_PAIR, side=HOME)

@@ -7,7 +7,7 @@ import polars as pl
 
 from engine.disclosure.decision import as_cells
 from engine.disclosure.pairs import as_pairs, tally_pair_utility
-from engine.disclosure.primary import SECONDARY, broken, too_few, too_little_freedom
+from engine.disclosure.primary import SECONDARY, broken, rounded, too_few, too_little_freedom
 from engine.disclosure.tally import marks_of
 from engine.network.store import open_network
 from engine.regions.codes import COMBINED
@@ -147,7 +147,7 @@ def region_correlations(desk: Desk) -> Sheet:
             plan.add(f"correlate utility for {source.outcome}", call, step.labels)
     sheet = _with_outcomes(desk, "region_correlations", [desk.table_of(plan, "region_correlations")])
     if cells["rule"].count():
-        sheet.notes.append("Computed from the regions whose Q is shown, and from no others.")
+        sheet.notes.append("Correlations with Q are over only the regions whose Q is shown.")
     controls = len(desk.study.regions.controls) if desk.study.regions else 0
     for column, freedom in (
         ("r", pl.col("regions") - 2),
@@ -183,15 +183,17 @@ def region_pair_extremes(desk: Desk) -> Sheet:
     sheet = _with_outcomes(
         desk, "region_pair_extremes", [_extremes(desk, *mapped) for mapped in _mapped(desk)]
     )
-    if _mapped(desk):
-        sheet.notes.append("The quantiles are those of the pairs of regions that pass the rules.")
+    if desk.once(map_cells).drop_nulls("source")["rule"].count():
+        sheet.notes.append("The extremes of all pairs of regions, the hidden ones too, can be other pairs.")
     on = ["network", "source", "target"]
     combined = desk.once(pair_cells).filter(layer=COMBINED).drop_nulls("place")
     counted = sheet.rows.select(on).join(combined, on=on, how="left", maintain_order="left")["ties"]
     sheet.hide(
         "utility quantile count", desk.once(map_cells), "outcome", "source", "target", where=OF_OUTCOME
     )
-    return sheet.require("count", broken(SECONDARY, OF_OUTCOME & pl.col("count").ne_missing(counted)))
+    count = pl.col("count")
+    sheet.require("count", broken(SECONDARY, OF_OUTCOME & count.ne_missing(counted)))
+    return sheet.change(count=pl.when(OF_OUTCOME).then(rounded(count, desk.rules)).otherwise(count))
 
 
 CHECKS = (region_strength, region_correlations, region_pair_extremes)

@@ -1,23 +1,33 @@
 """The tables that compare networks by region. Nearly all are computed again, from the pairs that leave."""
 
+import numpy as np
 import polars as pl
 
 from engine.disclosure.decision import as_cells
 from engine.disclosure.primary import FEW, SECONDARY, broken
+from engine.errors import listed
 from engine.regions.codes import COMBINED
 from engine.regions.connectivity import decay_exponent
 from sessions.exports.checks.pairs import Released, pair_cells, private_flows, released_networks, weighings
-from sessions.exports.checks.persons import hide_number
+from sessions.exports.checks.persons import NUMBER, hide_number, person_cells
 from sessions.exports.checks.ties import hidden_layers
 from sessions.exports.desk import Desk, given
 from sessions.exports.sheet import Sheet
 from sessions.stages.communities import plan_communities
 from sessions.stages.connectivity import plan_connectivity
+from sessions.stages.regions import POPULATION
 from sessions.steps import Plan
 
 DECIMALS = 3
 NETWORK, RULE = pl.col("network"), pl.col("rule")
-FROM_RELEASED = "Computed from the pairs of regions that pass the rules, and from no others."
+PAIRS_LEFT_OUT = "Of {}, only the pairs of regions that pass the rules take part."
+FOUND_AGAIN = (
+    "The communities of {} were found again for the release, from only the pairs of regions that pass the "
+    "rules: those of all pairs, and their AMI, can differ."
+)
+BLURRED_DSCI = (
+    "DSCI is approximate in {}: the hidden pairs' part in the mean SCI at each distance is blurred."
+)
 
 
 def without_private(desk: Desk, table: str, rows: pl.DataFrame | None = None) -> Sheet:
@@ -56,11 +66,30 @@ def _changed(desk: Desk) -> dict[str, Released]:
     }
 
 
-def _again(desk: Desk, table: str) -> Sheet:
-    sheet = without_private(desk, table, desk.table_of(desk.once(release_plan), table))
-    if _changed(desk):
-        sheet.notes.append(FROM_RELEASED)
+def _noted(desk: Desk, sheet: Sheet, *notes: str) -> Sheet:
+    """Each note has a place for the networks that are not released whole."""
+    if names := _changed(desk):
+        sheet.notes += [note.format(listed(names)) for note in notes]
+    return sheet
+
+
+def _again(desk: Desk, table: str, *notes: str) -> Sheet:
+    sheet = _noted(desk, without_private(desk, table, desk.table_of(desk.once(release_plan), table)), *notes)
     return sheet.computed_from(desk.once(pair_cells).filter(layer=COMBINED))
+
+
+def _telling_populations(desk: Desk, sheet: Sheet) -> Sheet:
+    """The persons of the regions add up to a total, and any one region's follow from that and the others'."""
+    fewest, hidden = desk.rules.min_persons, desk.once(person_cells).filter(role=NUMBER).drop_nulls("rule")
+    for name, step in weighings(desk).items():
+        if name in desk.study.tie_networks:
+            persons = np.load(given(step)["weighted"].network.path(POPULATION))
+            if ((persons > 0) & (persons < fewest)).any() or int(persons.sum()) in hidden["persons"]:
+                sheet.doubts.append(
+                    f'It tells how many persons of "{name}" live in regions, from which a count follows that '
+                    "the rules would hide. It may leave if those populations are already published."
+                )
+    return sheet
 
 
 def regions(desk: Desk) -> Sheet:
@@ -95,15 +124,12 @@ def region_networks(desk: Desk) -> Sheet:
 
 
 def connectivity(desk: Desk) -> Sheet:
-    sheet = without_private(desk, "connectivity")
+    sheet = _telling_populations(desk, _noted(desk, without_private(desk, "connectivity"), BLURRED_DSCI))
     cells = desk.once(pair_cells)
     on = ["network", "layer", "source", "target"]
     if _changed(desk):
         again = desk.table_of(desk.once(release_plan), "connectivity")
         sheet.rows = sheet.rows.update(again, on=on, include_nulls=True)
-        sheet.notes.append(
-            "In the mean sci behind dsci, the part of the pairs that are not shown is approximate."
-        )
     sheet.hide(
         sheet.values, cells.drop_nulls("place"), *on, where=NETWORK.is_in(list(desk.study.tie_networks))
     )
@@ -119,7 +145,9 @@ def decay_bins(desk: Desk) -> Sheet:
     for name, network in _changed(desk).items():
         means = pl.lit(pl.Series(network.bin_means[COMBINED], nan_to_null=True)).gather(pl.col("bin"))
         sheet.change(sci=pl.when(network=name).then(means).otherwise("sci"))
-    return sheet
+    return _noted(
+        desk, sheet, "The mean SCI of a bin is approximate in {}: the hidden pairs' part is blurred."
+    )
 
 
 def _are_many(desk: Desk, hidden_pairs: pl.Expr) -> pl.Expr:
@@ -137,6 +165,8 @@ def decay(desk: Desk) -> Sheet:
                 desk.study.connectivity.min_distance_km,
             )
             are_many = _are_many(desk, pl.lit(cells.filter(network=name).drop_nulls("place")["rule"].count()))
+            how = "is that of all pairs" if pl.select(are_many).item() else "comes from the released bins"
+            sheet.notes.append(f'The decay exponent of "{name}" {how}, to {DECIMALS} decimals.')
             again = {"exponent": found.value, "bins": found.n, "reason": found.reason}
             sheet.change(
                 **{
@@ -154,10 +184,13 @@ def _correlations(desk: Desk, table: str, *on: str) -> Sheet:
     sheet, keys = _again(desk, table), ["a", "b", *on]
     stored = sheet.rows.select(keys).join(desk.tables[table], on=keys, how="left", maintain_order="left")
     are_many = _are_many(desk, pl.lit(stored["pairs"]) - pl.col("pairs"))
-    if sheet.rows.filter(are_many).height:
-        sheet.notes.append(
-            f"Where many pairs are hidden, r is instead that over all pairs, rounded to {DECIMALS} decimals."
-        )
+    of_all, of_released = (sheet.rows.filter(which).height for which in (are_many, ~are_many))
+    over_all = f"over all pairs of regions, the hidden ones too, to {DECIMALS} decimals."
+    if of_released:
+        only = "Networks are correlated over only the pairs of regions of {} that pass the rules"
+        _noted(desk, sheet, only + (f"; where many are hidden, {over_all}" if of_all else "."), BLURRED_DSCI)
+    elif of_all:
+        _noted(desk, sheet, f"Networks are correlated {over_all}")
     whole = stored.select(pl.col("r").round(DECIMALS), "pairs", "reason")
     return sheet.change(
         **{column.name: pl.when(are_many).then(column).otherwise(column.name) for column in whole}
@@ -176,29 +209,29 @@ def similarity_by_distance(desk: Desk) -> Sheet:
 
 def communities(desk: Desk) -> Sheet:
     reason = pl.col("reason").replace("no ties to other regions", "no pair that passes the rules")
-    return _again(desk, "communities").change(
+    return _again(desk, "communities", FOUND_AGAIN, BLURRED_DSCI).change(
         reason=pl.when(NETWORK.is_in(list(_changed(desk)))).then(reason).otherwise("reason")
     )
 
 
 def heaviest_pairs(desk: Desk) -> Sheet:
-    return _again(desk, "heaviest_pairs")
+    return _telling_populations(desk, _again(desk, "heaviest_pairs", PAIRS_LEFT_OUT, BLURRED_DSCI))
 
 
 def similarity_scatter(desk: Desk) -> Sheet:
-    return _again(desk, "similarity_scatter")
+    return _again(desk, "similarity_scatter", PAIRS_LEFT_OUT, BLURRED_DSCI)
 
 
 def community_profiles(desk: Desk) -> Sheet:
-    return _again(desk, "community_profiles")
+    return _telling_populations(desk, _again(desk, "community_profiles", FOUND_AGAIN, BLURRED_DSCI))
 
 
 def consensus(desk: Desk) -> Sheet:
-    return _again(desk, "consensus")
+    return _again(desk, "consensus", FOUND_AGAIN, BLURRED_DSCI)
 
 
 def ami(desk: Desk) -> Sheet:
-    return _again(desk, "ami")
+    return _again(desk, "ami", FOUND_AGAIN, BLURRED_DSCI)
 
 
 CHECKS = (

@@ -17,6 +17,7 @@ from engine.disclosure.primary import (
 from engine.disclosure.rules import Rules
 from engine.disclosure.tally import marks_of
 from engine.disclosure.variables import LEVEL, SHAP, VALUES, tally_shap
+from engine.explanation.utility import DECILES
 from engine.prediction.encoding import MISSING_LEVEL, Features
 from sessions.exports.checks.models import MODEL, model_cells
 from sessions.exports.checks.persons import (
@@ -36,7 +37,6 @@ from sessions.stages.people import KEYS
 from sessions.stages.prediction import Model
 from sessions.steps import Job, Output, task
 
-DECILES = 10
 FEATURE = (*MODEL, "feature")
 PERSONS, YES = pl.col("persons"), pl.col("at_high")
 IS_GROUP, TWO_VALUED = pl.col("decile").is_not_null(), pl.col("high").is_not_null()
@@ -178,23 +178,22 @@ def _group_cells(desk: Desk, values: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mean_value(rules: Rules) -> pl.Expr:
-    """It is blurred where its digits would tell a count, or beside linear SHAP means a hidden mean."""
-    mean, is_rounded = pl.col("sum") / PERSONS, rules.round_to > 1
-    if is_rounded:
+    mean = pl.col("sum") / PERSONS
+    if rules.round_to > 1:
         yes, no = rounded(YES, rules), rounded(PERSONS - YES, rules)
         mean = (
             pl.when(TWO_VALUED).then((yes * pl.col("high") + no * pl.col("low")) / (yes + no)).otherwise(mean)
         )
+    return pl.when(_is_blurred(rules)).then(coarse(mean, pl.col("sd"))).otherwise(mean).fill_nan(None)
+
+
+def _is_blurred(rules: Rules) -> pl.Expr:
+    """Where a mean's digits would tell a count, or beside linear SHAP means a hidden mean."""
     some_lack = (pl.col("size") - PERSONS).sum().over(FEATURE) > 0
     has_copy = (
         (pl.col("rule").is_not_null() & (pl.col("estimator") == "linear") & ~TWO_VALUED).any().over("feature")
     )
-    return (
-        pl.when(some_lack | has_copy | is_rounded)
-        .then(coarse(mean, pl.col("sd")))
-        .otherwise(mean)
-        .fill_nan(None)
-    )
+    return some_lack | has_copy | (rules.round_to > 1)
 
 
 def shap_deciles(desk: Desk) -> Sheet:
@@ -203,6 +202,7 @@ def shap_deciles(desk: Desk) -> Sheet:
     means = groups.select(*on, size="persons", mean_shap=pl.col("sum") / PERSONS).join(
         values, on=on, nulls_equal=True
     )
+    is_blurred = means.select(_is_blurred(desk.rules).any()).item()
     means = means.select(*on, "mean_shap", persons="size", mean_value=_mean_value(desk.rules))
     used = desk.tables["importance"].filter(pl.col("mean_absolute") > 0)
     rows = (
@@ -212,7 +212,9 @@ def shap_deciles(desk: Desk) -> Sheet:
     )
     sheet = desk.sheet("shap_deciles", rows.select(stored.columns))
     if means.select((pl.len().over(FEATURE) < DECILES).any()).item():
-        sheet.notes.append("With so few persons, there are fewer groups than ten.")
+        sheet.notes.append("With so few persons there are fewer groups than ten; importance is that of ten.")
+    if is_blurred:
+        sheet.notes.append("Some means of the predictors themselves are rounded to a hundredth of their sd.")
     sheet.hide("mean_shap", groups, *on).hide("mean_value", values, *on)
     return _hide_labels(desk, hide_respondents(desk, sheet)).drop_hidden("mean_shap")
 

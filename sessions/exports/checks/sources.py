@@ -14,6 +14,7 @@ from engine.disclosure.ties import (
     by_level_difference,
     by_number_difference,
     by_relations,
+    fewest_apart,
     tally_utility,
 )
 from engine.disclosure.variables import tally_levels
@@ -107,17 +108,19 @@ def count_utility(job: Job, *, vectors: Vectors) -> None:
     job.save(TALLY, _by_group(found, pl.Series("relation", network.relations), last=WHOLE))
 
 
-@task("utility", version=1)
+@task("utility", version=2)
 def count_differences(job: Job, *, vectors: Vectors, attributes: Attributes, bins: Output) -> None:
     """The stored `bins` tell each attribute's kind. A row without a bin has the ties with an unknown end."""
     table, all_ties = attributes.of(vectors.keys), open_network(vectors.ties.folder).ties
     stored = bins.frame(BINS).partition_by("attribute", maintain_order=True)
     groupings = [_grouping(table[rows["attribute"][0]], rows, all_ties) for rows in stored]
-    parts = []
+    parts, has_vector = [], ~np.isnan(np.load(vectors.dine.path(VECTORS), mmap_mode="r")[:, 0])
     for rows, found in zip(stored, vectors.tallies(job, groupings), strict=True):
         if rows["kind"][0] == "level":
-            part = _by_group(
-                found, pl.int_range(found.groups.height - 1, eager=True).alias("bin"), last=GROUP
+            numbers = pl.int_range(found.groups.height - 1, eager=True).alias("bin")
+            fewest = fewest_apart(_ranks(table[rows["attribute"][0]])[has_vector], len(numbers))
+            part = _by_group(found, numbers, last=GROUP).with_columns(
+                fewest=pl.when(role=GROUP).then(pl.lit(pl.Series(fewest)).gather(pl.col("bin")))
             )
         else:
             tenths = [
@@ -130,12 +133,16 @@ def count_differences(job: Job, *, vectors: Vectors, attributes: Attributes, bin
 
 
 def _grouping(column: pl.Series, rows: pl.DataFrame, all_ties: int) -> Grouping:
-    values, rest = column.to_physical().cast(pl.Float64), all_ties - int(rows["ties"].sum())
+    rest = all_ties - int(rows["ties"].sum())
     if rows["kind"][0] == "number":
-        return by_number_difference(values.to_numpy(), np.array([all_ties - rest, rest]))
-    ranks = values.rank("dense").cast(pl.Float64) if column.dtype.is_numeric() else values
+        return by_number_difference(column.cast(pl.Float64).to_numpy(), np.array([all_ties - rest, rest]))
     sizes = np.bincount(rows["bin"], rows["ties"]).astype(np.int64)
-    return by_level_difference(ranks.to_numpy(), np.append(sizes, rest))
+    return by_level_difference(_ranks(column), np.append(sizes, rest))
+
+
+def _ranks(levels: pl.Series) -> Floats:
+    ranks = levels.rank("dense") if levels.dtype.is_numeric() else levels.to_physical()
+    return ranks.cast(pl.Float64).to_numpy()
 
 
 def _by_group(found: Tallies, labels: pl.Series, last: str) -> pl.DataFrame:

@@ -63,6 +63,7 @@ def tie_cells(desk: Desk) -> pl.DataFrame:
         .otherwise(named("network", "role", mirrored())),
         statistic=pl.lit("ties"),
         side=SHARED_PERSONS,
+        origin="network",
     )
     whole = pl.when(role == LAYER).then(network).otherwise(layer)
     return desk.decide(cells, cells.filter(role != ALL).select(sum=whole, whole=whole, part="key"))

@@ -40,6 +40,7 @@ ABOUT |= {"attribute": str, "variable": str, "level": str, "bin": int, "decile":
 ABOUT |= dict.fromkeys(("sum", "ties", "most_ties", "next_ties"), float)
 ROLE, OF_SOURCE = pl.col("role"), named("outcome", "repeat")
 ALIKE = 1 + 1e-9
+DIGITS = 3
 
 
 def _cells(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -110,7 +111,9 @@ def _embedded_ties(desk: Desk) -> pl.DataFrame:
     """
     tallies = desk.once(relation_tallies).filter(repeat=0)
     layers = _with_network(desk, tie_counts(desk, LAYER))
-    wholes = as_tie_counts(tallies.filter(role=WHOLE)).with_columns(statistic=pl.lit("ties"))
+    wholes = as_tie_counts(tallies.filter(role=WHOLE)).with_columns(
+        statistic=pl.lit("ties"), origin="version"
+    )
     wholes = desk.decide(as_cells(desk.once(tie_cells), wholes)).filter(role=WHOLE)
     used = tallies.join(tie_counts(desk, RELATION), on=["network", "relation"]).select("outcome", "layer")
     chosen = layers.join(used, on=["outcome", "layer"], how="semi")
@@ -131,7 +134,8 @@ def difference_cells(desk: Desk) -> tuple[pl.DataFrame, pl.DataFrame]:
             parts.append(source.counted(desk, "utility by difference", call))
     wholes = desk.once(relation_tallies).filter(role=WHOLE, repeat=0)
     cells, group = _cells([wholes, *parts]).with_columns(side=SHARED_PERSONS), named("attribute", "bin")
-    ties = as_cells(_embedded_ties(desk), as_tie_counts(cells.filter(role=GROUP)))
+    bins = as_tie_counts(cells.filter(role=GROUP)).with_columns(rule=too_few(pl.col("fewest"), desk.rules))
+    ties = as_cells(_embedded_ties(desk), bins)
     ties = _decided(desk, ties, pl.lit("ties by difference"), group, pl.col("attribute"))
     cells = following(cells, ties.filter(role=GROUP), "outcome", "attribute", "bin")
     means = _decided(
@@ -151,9 +155,20 @@ def utility_by_difference(desk: Desk) -> Sheet:
     sheet = desk.sheet("utility_by_difference").hide("ties difference", ties.filter(role=GROUP), *on)
     sheet.drop_hidden("ties").hide("mean sd", means.filter(role=GROUP), *on)
     sheet.hide("difference", means.filter(role=DIFFERENCE), *on, where=is_number)
-    # One tenth gives the count of all ten, and so that of the ties with an unknown end.
+    # One tenth gives the count of all ten, and so that of the ties with an unknown end, or of all ties.
     unknown = unless_zero(ties.filter(pl.col("bin").is_null(), role=GROUP))
-    return sheet.hide("ties", unknown, "outcome", "attribute", where=is_number)
+    sheet.hide("ties", unknown, "outcome", "attribute", where=is_number)
+    sheet.hide("ties", ties.filter(role=WHOLE), "outcome", where=is_number)
+    # All digits of a mean of whole numbers tell their count.
+    blurs = is_number & (sheet.is_hidden("ties") | (desk.rules.round_to > 1))
+    if sheet.rows.filter(blurs).height:
+        sheet.notes.append(
+            f"Where the exact number of ties does not leave, a mean difference keeps {DIGITS} digits."
+        )
+    difference = pl.col("difference")
+    return sheet.change(
+        difference=pl.when(blurs).then(difference.round_sig_figs(DIGITS)).otherwise(difference)
+    )
 
 
 def utility_by_difference_deciles(desk: Desk) -> Sheet:
