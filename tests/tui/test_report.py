@@ -362,13 +362,32 @@ def test_no_sentence_becomes_false_when_cells_are_hidden(name, where, columns, f
     assert true in sentences
 
 
+def test_classes_are_named_only_if_all_of_them_are():
+    classes = pl.DataFrame({"outcome": "vote", "class": ["yes", "no"], "persons": [2000, 1000]})
+    assert 'The classes are "yes", "no"' in said(WHOLE | {"classes": classes})
+    assert "The classes are" not in said(
+        WHOLE | {"classes": classes.with_columns(pl.col("class").replace("no", "(hidden)"))}
+    )
+
+
+def test_a_headline_on_regions_says_that_some_are_left_out():
+    note = {"section": "notes", "key": "region_correlations", "value": "Only those shown."}
+    about = {"target": pl.lit("q"), "variable": pl.lit(WHOLE["regions"]["outcome_column"][0])}
+    clear = WHOLE["region_correlations"].with_columns(r=0.9, partial_r=0.9, **about)
+    frames = WHOLE | {
+        "study": pl.concat([WHOLE["study"], pl.DataFrame([note])]),
+        "region_correlations": clear,
+    }
+    assert released_findings(Release.of(frames))["In short"][-1].endswith("held fixed. Only those shown.")
+
+
 def test_fewer_vectors_are_pointed_out_only_against_a_known_count():
     fewer = WHOLE | {
         "embedding_coverage": WHOLE["embedding_coverage"].with_columns(with_vector=pl.Series([2950, 900]))
     }
     unembedded = pl.DataFrame({"outcome": ["vote"], "network": ["online"], "with_ties": [None]})
     assert "only 900 have a vector" in said(fewer | {"coverage": pl.concat([WHOLE["coverage"], unembedded])})
-    assert "these choices matter" in said(hide(WHOLE, "coverage", pl.lit(True), "with_ties"))
+    assert "these matter" in said(hide(WHOLE, "coverage", pl.lit(True), "with_ties"))
 
 
 def test_a_table_that_was_not_exported_is_not_said_to_be_not_computed():
@@ -424,11 +443,14 @@ def test_the_methods_come_from_the_study():
         "tiescope 0.1.0, with seed 7",
     ):
         assert words in text
+    read = WHOLE | {"embeddings": WHOLE["embeddings"].with_columns(method=pl.lit("file"))}
+    assert "5 seeds of DINE alone" in " ".join(methods(Release.of(read)))
+    assert plate(read, "stability").title.endswith("5 seeds of DINE alone")
     assert "ridge regression" in " ".join(methods(Release.of(made_up(metric="r2"))))
     assert "SHAP" not in " ".join(methods(Release.of(FEW)))
 
 
-@pytest.mark.parametrize("rules", ["cbs", "opensafely"])
+@pytest.mark.parametrize("rules", ["cbs", "denmark", "opensafely", "acro"])
 def test_a_study_is_exported_and_reported(cli, finished, tmp_path, rules):
     assert cli("export", finished, "-o", tmp_path / "request", "--rules", rules).status == 0
     ended = cli("report", tmp_path / "request" / "release.zip", "--format", "svg")

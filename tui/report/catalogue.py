@@ -1,12 +1,13 @@
 """Every view of the report, in the order of the page, with the tables that it needs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.errors import listed
 from sessions.reruns import SECOND_BEST, base_outcome
 from sessions.tables import Tables
-from tui.report.exhibits import Exhibits, Gap, Listing, Plate
+from tui.report.exhibits import Exhibits, Gap, Listing, Plate, sentences
+from tui.report.release import notes_on
 from tui.report.views import (
     communities,
     connectivity,
@@ -29,6 +30,8 @@ class View:
     """It takes the tables and, in the sections of an outcome, its name."""
     study: str
     """What a study must have to give those tables."""
+    also: Sequence[str] = ()
+    """Further tables that it prints numbers of, if they are there."""
 
 
 _OUTCOME, _EMBEDDING = "an outcome", "an outcome and an embedding"
@@ -98,9 +101,15 @@ REGIONS = (
 )
 CONNECTIVITY = (
     View("The heaviest pairs of regions", ["heaviest_pairs"], connectivity.heaviest_pairs, _REGIONS),
-    View("Pair weights in two networks", ["similarity_scatter"], connectivity.scatter, _TWO_NETWORKS),
+    View(
+        "Pair weights in two networks",
+        ["similarity_scatter"],
+        connectivity.scatter,
+        _TWO_NETWORKS,
+        ["similarity"],
+    ),
     View("Similarity by layer and weighting", ["similarity"], connectivity.similarity, _TWO_NETWORKS),
-    View("Distance decay", ["decay_bins"], connectivity.decay, "regions with centroids or shapes"),
+    View("Distance decay", ["decay_bins"], connectivity.decay, "regions with centroids or shapes", ["decay"]),
     View(
         "Similarity by distance",
         ["similarity_by_distance"],
@@ -179,10 +188,18 @@ def _without_tables(tables: Tables) -> Iterator[Gap]:
 def _show(view: View, tables: Tables, outcome: str | None) -> Exhibits:
     found = view.show(tables, outcome) if outcome else view.show(tables)
     if shown := [exhibit for exhibit in found if not isinstance(exhibit, Listing) or exhibit.rows]:
-        yield from shown
+        notes = notes_on(tables, *view.tables, *view.also)
+        yield from (exhibit if isinstance(exhibit, Gap) else _with_notes(exhibit, notes) for exhibit in shown)
     else:
         title = f"{view.title} for {outcome}" if outcome else view.title
         yield Gap(
             title,
             f'The table "{view.tables[0]}" has nothing to show: its values are hidden, or there are none.',
         )
+
+
+def _with_notes(exhibit: Plate | Listing, notes: Sequence[str]) -> Plate | Listing:
+    """A figure travels with its caption, so that says where the release is not the study's own result."""
+    lacks_dsci = isinstance(exhibit, Plate) and exhibit.kind.endswith(("-count", "-sci"))
+    own = (note for note in notes if not (lacks_dsci and note.startswith("DSCI")))
+    return replace(exhibit, caption=sentences(exhibit.caption, *own))

@@ -16,7 +16,7 @@ from sessions.stages.comparison import CHANCE
 from sessions.stages.prediction import BEST
 from sessions.stages.recurrence import FEWEST_RANKED
 from sessions.tables import Tables
-from tui.report.release import Release
+from tui.report.release import Release, notes_on
 
 
 def _known(*columns: str) -> pl.Expr:
@@ -29,6 +29,7 @@ SHOWN = {
     "dine": _known("reconstruction", "variance"),
     "outcomes": _known("persons"),
     "linkage": _known("persons"),
+    "classes": (pl.col("class") != HIDDEN_LABEL).all().over("outcome"),
     "coverage": _known("with_ties"),
     "embedding_coverage": _known("with_vector"),
     "verdicts": _known("difference", "score_a", "score_b", *_INTERVAL),
@@ -71,12 +72,22 @@ QUALIFIERS = (
     ("region_networks", "is not compared", None),
 )
 """A table, words of a sentence that needs all of it, and what to add if it is not whole; None drops it."""
+NOTED = {
+    "Regions": ["region_correlations"],
+    "Connectivity": ["similarity", "decay"],
+    "Communities": ["consensus", "ami"],
+}
+"""By heading, the tables behind it that a release may have computed again."""
 
 
 def released_findings(release: Release) -> dict[str, list[str]]:
     found = findings(Tables.of(_shown(release)))
     qualified = {heading: list(_qualified(release, heading, said)) for heading, said in found.items()}
-    return {heading: sentences for heading, sentences in qualified.items() if sentences}
+    return {
+        heading: [*sentences, *notes_on(release.tables, *NOTED.get(heading, ()))]
+        for heading, sentences in qualified.items()
+        if sentences
+    }
 
 
 def is_judged(tables: Tables, outcome: str) -> bool:
@@ -150,5 +161,7 @@ def _qualified(release: Release, heading: str, sentences: list[str]) -> Iterator
             for name, words, note in QUALIFIERS
             if re.search(words, sentence) and _lacks(release.tables, name, outcome)
         ]
+        if heading == "In short" and "over regions:" in sentence:
+            notes += notes_on(release.tables, *NOTED["Regions"])
         if None not in notes:
             yield " ".join([sentence, *filter(None, notes)])

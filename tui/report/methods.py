@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from sessions.findings.checks import seeds_of
 from sessions.findings.phrases import METRICS, named
 from sessions.stages.prediction import BEST
 from sessions.tables import Row, Tables
-from tui.report.exhibits import sentences
-from tui.report.release import Release
+from tui.report.exhibits import counted, sentences
+from tui.report.release import Release, notes_on
 
 ESTIMATORS = {"knn": "k nearest neighbours", "xgb": "gradient-boosted trees (XGBoost)"}
 BASELINES = {
@@ -16,6 +17,7 @@ BASELINES = {
     "neighbours": "the make-up of a person's contacts",
     "embeddings": "the embeddings",
 }
+RECOMPUTED = ("region_correlations", "connectivity", "similarity", "decay", "communities", "ami")
 TRAINING = {
     "deepwalk": (
         "DeepWalk",
@@ -47,8 +49,8 @@ def preface(release: Release) -> str:
         'A value that the release does not give reads "hidden": the rules withheld it, or it is undefined.',
         "It never stands for 0.",
         _rounding(release),
-        "regions" in release.tables.names
-        and "Results on regions rest on the released pairs, so they can differ from the study's own.",
+        notes_on(release.tables, *release.tables.names)
+        and "Where a released result can differ from the study's own, its caption says so.",
     )
 
 
@@ -141,7 +143,7 @@ def _validation(release: Release) -> Iterator[str]:
     )
     is_pruned = "xgb" in estimators and (release.setting("prediction", "prune") or "").lower() == "true"
     yield (
-        f"In each outer fold we tuned the settings in {trials} trials of Optuna's TPE search"
+        f"In each outer fold we tuned the settings in {counted(int(trials), 'trial')} of Optuna's TPE search"
         f"{', stopping unpromising XGBoost trials early' * is_pruned}; filling of missing values and scaling"
         " were fitted on the training part alone."
     )
@@ -196,9 +198,10 @@ def _explanation(release: Release) -> Iterator[str]:
             " values, less that mean without the dimension; a person's strength is its sum over their ties."
             " Both are signed so that positive goes with more of the outcome or its class in focus."
         )
-    if repeats := _values(tables.rows("stability"), "repeats"):
+    if repeated := {row["outcome"]: row for row in tables.rows("stability") if row["repeats"]}:
+        seeds = _all((seeds_of([row], tables) for row in repeated.values()), "or")
         yield (
-            f"We ran embedding, DINE, SHAP and utility with {_all(repeats, 'or')} seeds, and call a pattern"
+            f"We ran the steps from embedding to utility with {seeds}, and call a pattern"
             " stable if its sign agrees in all and its standardised mean exceeds the 95th percentile of the"
             " largest such mean under randomly drawn dimensions and directions."
         )
@@ -251,3 +254,4 @@ def _release(release: Release) -> Iterator[str]:
         such_as = f", such as those on fewer than {fewest} persons," if fewest else ""
         yield f'Cells that did not pass the disclosure rules "{rules}"{such_as} are hidden.'
     yield _rounding(release)
+    yield from notes_on(release.tables, *RECOMPUTED)

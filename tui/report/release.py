@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from engine.errors import InputError
-from sessions.exports.release import COLUMNS, RELEASE, STUDY, read_release
+from sessions.exports.release import COLUMNS, NOTES, RELEASE, STUDY, read_release
 from sessions.tables import Tables
 
 UNPRINTABLE = r"[\p{Cc}\x{FFFE}\x{FFFF}]"
@@ -31,6 +31,12 @@ class Release:
 
     def setting(self, section: str, key: str) -> str | None:
         return self.settings.get((section, key))
+
+
+def notes_on(tables: Tables, *names: str) -> list[str]:
+    """Return what the release says of how these tables differ from the study's own."""
+    rows = (row for name in names for row in tables.rows(STUDY, section=NOTES, key=name))
+    return list(dict.fromkeys(row["value"] for row in rows))
 
 
 def locate(export: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sessions.findings.checks import seeds_of
 from sessions.reruns import SECOND_BEST
 from sessions.stages.recurrence import FEWEST_RANKED, RELATION
 from sessions.tables import Row, Tables
@@ -36,11 +37,11 @@ def stability(tables: Tables, outcome: str) -> Exhibits:
         (ties.to_dicts() if ties.height > 1 else [], "relation types", UTILITY, PER_MILLE, "ties"),
         (levels, "attributes", "person strength", 1, "persons"),
     ):
-        seeds = next((f"{row['repeats']} " for row in rows if row["repeats"]), "")
+        seeds = next((seeds_of([row], tables) for row in rows if row["repeats"]), "seeds")
         yield from row_chart(
             "stability",
-            f"Stability of the {what} for {outcome}, over {seeds}seeds",
-            "The embedding, DINE, SHAP and utility were repeated with other seeds. On the left is the mean"
+            f"Stability of the {what} for {outcome}, over {seeds}",
+            "The explanation was repeated with other seeds. On the left is the mean"
             f" over the seeds, with their range. {sign_meaning(tables, outcome)} On the right is the size of"
             " that mean, in standard deviations over the dimensions. A pattern is stable if all seeds agree"
             " in sign and its size passes the stroke, which the largest pattern of randomly drawn dimensions"

@@ -41,7 +41,7 @@ def relations(tables: Tables) -> Exhibits:
             yield from row_chart(
                 "relations",
                 f"Ties by relation type in {first['network']}",
-                "A tie counts under each of its relation types, so the lines add up to more than the"
+                "A tie counts under each of its relation types, so the lines can add up to more than the"
                 " network.",
                 [Track("Number of ties"), "Ties"],
                 [

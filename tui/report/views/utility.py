@@ -100,7 +100,8 @@ def by_difference(tables: Tables, outcome: str) -> Exhibits:
             "For a number, the ties are cut into tenths by the difference between their two persons, and each"
             " line names its mean difference. For ordered levels the difference is in steps; other categories"
             f" are the same or different. Ties with an unknown end are left out. {reading.meaning}"
-            f" {TWO_TRACKS}",
+            f" {TWO_TRACKS} A hidden difference has no line, and where no greater one is left, one step"
+            ' reads "different".',
             _columns(UTILITY, "Ties"),
             lines,
         )
