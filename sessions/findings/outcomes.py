@@ -189,6 +189,6 @@ def _basis(tables: Tables, outcome: Row) -> Iterator[str]:
     if fewer:
         least = min(fewer, key=lambda row: row["with_vector"])
         yield (
-            f"Take care: an embedding of some layers reaches fewer of them, and only {least['with_vector']:,}"
-            f" have a vector in {least['embedding']}."
+            "Take care: an embedding of some layers, or from a file, reaches fewer of them, and only"
+            f" {least['with_vector']:,} have a vector in {least['embedding']}."
         )
