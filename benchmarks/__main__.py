@@ -16,6 +16,7 @@ BENCHMARKS = (
     "line",
     "dine",
     "tuning",
+    "tree_shap",
     "importing",
     "utility",
     "contacts",

@@ -117,12 +117,14 @@ def explain(
         best = best_trial(trials)
         design = Encoder(columns, everyone).encode(everyone)
 
+        def part(number: int) -> Progress:
+            return lambda done, of, /, **_: progress(search.trials + number + done / of, total)
+
         def fit(design: Design) -> Explainer:
             return Explainer.fit(search.estimator, design, target, best.settings, focus)
 
-        values = _shap_of_everyone(fit(design), design, pool, ledger)
+        values = _shap_of_everyone(fit(design), design, pool, ledger, part(0))
         importance, deciles = summarise(columns, values, pool)
-        report(best=best.inner_score)
 
         selected = None
         used = importance.filter(pl.col("feature").is_in(list(dimensions)), pl.col("direction").is_not_null())
@@ -136,13 +138,16 @@ def explain(
                 lambda widened, rows: fit(widened).shap(widened.take(rows)),
                 seed,
                 pool,
+                part(1),
             )
             selected = Selected(top["feature"], top["direction"], real, shuffled, real > shuffled)
-        report(best=best.inner_score)
+        progress(total, total, best=best.inner_score)
     return Explanation(importance, deciles, best.settings_json, selected, values)
 
 
-def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor, ledger: Ledger) -> Floats:
+def _shap_of_everyone(
+    explainer: Explainer, design: Design, pool: Executor, ledger: Ledger, progress: Progress
+) -> Floats:
     values, known = np.empty((len(design), design.width), order="F"), 0
     if (saved := ledger.saved("shap")) is not None:
         values[: (known := len(saved))] = saved
@@ -154,6 +159,7 @@ def _shap_of_everyone(explainer: Explainer, design: Design, pool: Executor, ledg
 
     for done in pool.map(fill, range(known, len(design), BLOCK_PERSONS)):
         ledger.save_if_due(shap=values[:done])
+        progress(done, len(design))
     return values
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.prediction.encoding import Design
+from engine.progress import Progress, silent
 
 REFITS = 19
 """Noise beats one set of copies half the time, and all of 19 sets one time in 20."""
@@ -26,6 +27,7 @@ def against_shuffled(
     refit_shap: Callable[[Design, Ints], Floats],
     seed: int,
     pool: Executor,
+    progress: Progress = silent,
 ) -> tuple[float, float]:
     """Return the mean absolute SHAP value of column `selected`, and the highest that a copy reached.
 
@@ -43,7 +45,9 @@ def against_shuffled(
 
     results: list[tuple[float, float]] = []
     for numbers in (range(FIRST_REFITS), range(FIRST_REFITS, REFITS)):
-        results += pool.map(refit, numbers)
+        for result in pool.map(refit, numbers):
+            results.append(result)
+            progress(len(results), REFITS)
         real, shuffled = float(np.mean([own for own, _ in results])), float(max(copy for _, copy in results))
         if not shuffled < real <= CLEAR_LEAD * shuffled:
             break

@@ -29,27 +29,25 @@ class BoostedModel:
         return np.asarray(margins, np.float64).reshape(len(design), -1)
 
     def shap(self, output: int) -> Shap:
-        booster = self._only_trees_of(output)
+        """XGBoost's own SHAP values take many minutes for the deep trees that tuning may choose."""
+        from engine.prediction.tree_shap import Forest
+
+        saved = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        forest = Forest(
+            [tree for tree, owner in zip(saved["trees"], saved["tree_info"], strict=True) if owner == output]
+        )
+        nobody = xgboost.DMatrix(np.full((1, self.booster.num_features()), np.nan), nthread=1)
+        base = self.booster.predict(nobody, pred_contribs=True, approx_contribs=True, strict_shape=True)[
+            0, output, -1
+        ]
 
         def of(design: Design) -> tuple[Floats, float]:
-            matrix = xgboost.DMatrix(_matrix(design), nthread=1)
-            parts = booster.predict(matrix, pred_contribs=True, strict_shape=True)[:, output]
-            return parts[:, :-1].astype(np.float64), float(parts[0, -1])
+            cells = _matrix(design).tocoo()
+            persons = np.full(cells.shape, np.nan, np.float32)
+            persons[cells.row, cells.col] = cells.data
+            return forest.shap(persons), float(base)
 
         return of
-
-    def _only_trees_of(self, output: int) -> xgboost.Booster:
-        """XGBoost explains all classes or none, so with K classes this makes SHAP K times as fast."""
-        saved = json.loads(self.booster.save_raw("json"))
-        forest = saved["learner"]["gradient_booster"]["model"]
-        own = [
-            tree for tree, owner in zip(forest["trees"], forest["tree_info"], strict=True) if owner == output
-        ]
-        forest["trees"] = [tree | {"id": number} for number, tree in enumerate(own)]
-        forest["tree_info"] = [output] * len(own)
-        forest["iteration_indptr"] = list(range(len(own) + 1))
-        forest["gbtree_model_param"]["num_trees"] = str(len(own))
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(json.dumps(saved), "ascii"))
 
 
 class Boosting(Learner):

@@ -24,7 +24,7 @@ SMALL_SECONDS, SMALL_BYTES = 0.03, 20_000
 EXPLAINED_MODELS = 5
 COPIES = 3
 """Of the encoded splits: the estimators make their own, and freed memory is not all given back."""
-TREE_SHAP = 0.025
+TREE_SHAP = 0.001
 """The work of explaining one respondent by XGBoost, in its fits."""
 DIFFERENCE_PASSES = 2
 CONTACT_COLUMNS = {DEGREES: 5, NEIGHBOURS: 60}

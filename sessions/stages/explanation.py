@@ -69,7 +69,12 @@ def choose_model(job: Job, *, gathered: Output, candidates: Sequence[Cell], seco
     job.table("explained", pl.DataFrame([row], schema_overrides={"embedding": pl.String, "dine": pl.Boolean}))
 
 
-@task("shap", version=2, libraries=MODEL_LIBRARIES, tables=["importance", "shap_deciles", "selected"])
+@task(
+    "shap",
+    version=3,
+    libraries=[*MODEL_LIBRARIES, "numba"],
+    tables=["importance", "shap_deciles", "selected"],
+)
 def explain_model(
     job: Job, *, model: Model, about: Output, select: bool, pinned: int | None, seed: int
 ) -> None:

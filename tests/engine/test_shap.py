@@ -1,7 +1,11 @@
+import json
+from itertools import permutations
+
 import numpy as np
 import polars as pl
 import pytest
 import shap
+import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -14,6 +18,7 @@ from engine.prediction.boosting import Boosting
 from engine.prediction.encoding import Encoder, Features
 from engine.prediction.folds import make_folds
 from engine.prediction.target import Target
+from engine.prediction.tree_shap import Forest
 from engine.prediction.tuning import Search
 from engine.prediction.workers import workers
 
@@ -171,3 +176,39 @@ def test_housemates_take_their_values_from_one_other_household(codes):
 def test_nearest_neighbours_are_not_explained():
     with pytest.raises(InputError, match="no exact SHAP"):
         explained(*three_by_three(), "knn", 2)
+
+
+def expected(tree, node, person, known):
+    """A tree's output when only some features are known: elsewhere both sides count, by their weight."""
+    left, right = tree["left_children"][node], tree["right_children"][node]
+    if left < 0:
+        return tree["split_conditions"][node]
+    if (feature := tree["split_indices"][node]) in known:
+        value = person[feature]
+        goes_left = (
+            tree["default_left"][node]
+            if np.isnan(value)
+            else value < np.float32(tree["split_conditions"][node])
+        )
+        return expected(tree, left if goes_left else right, person, known)
+    weights = tree["sum_hessian"]
+    return sum(weights[side] * expected(tree, side, person, known) for side in (left, right)) / weights[node]
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 3, 30]), st.sampled_from([0, 1e9]))
+def test_tree_shap_is_the_mean_gain_over_all_orders_of_the_features(seed, depth, least_gain):
+    random = np.random.default_rng(seed)
+    x = np.where(random.random((70, 4)) < 0.2, np.nan, random.integers(6, size=(70, 4))).astype(np.float32)
+    settings = {"max_depth": depth, "gamma": least_gain * (seed % 3 == 0), "nthread": 1}
+    booster = xgboost.train(settings, xgboost.DMatrix(x, random.normal(size=70)), 2)
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    gains = np.zeros(4)
+    for order in permutations(range(4)):
+        outputs = [sum(expected(tree, 0, x[-1], order[:known]) for tree in trees) for known in range(5)]
+        gains[list(order)] += np.diff(outputs) / 24
+    found = Forest(trees).shap(x)
+    np.testing.assert_allclose(found[-1], gains, atol=1e-6)
+    np.testing.assert_allclose(
+        found, booster.predict(xgboost.DMatrix(x), pred_contribs=True)[:, :-1], atol=1e-5
+    )
+    np.testing.assert_array_equal(found[3:], Forest(trees).shap(x[3:]))
