@@ -30,6 +30,8 @@ CLOCKS_DIFFER_S = 2 * 24 * 3600
 START_UNSURE_S = 2
 PROCESS_NUMBERS = Path("/proc/self/ns/pid")
 
+_beating, _last_beat_ms = threading.Lock(), 0
+
 
 class Busy(InputError):
     """Another command has the workspace."""
@@ -121,7 +123,7 @@ class Lease:
             time.sleep(LOOK_EVERY_S)
 
     def _renamed(self, token: Path, holder: str) -> Path | None:
-        new = self._folder / f"{holder}-{time.time_ns() // 10**6}"
+        new = self._folder / f"{holder}-{_next_beat_ms()}"
         try:
             return token.rename(new)
         except FileNotFoundError:  # NFS may send a rename twice, and report that the second failed
@@ -166,6 +168,14 @@ class Lease:
 
     def _place(self) -> str:
         return digest_of(str(self._folder.resolve()))[:8]
+
+
+def _next_beat_ms() -> int:
+    """Return the time, but never the same twice: two threads of one process must not pick one name."""
+    global _last_beat_ms
+    with _beating:
+        _last_beat_ms = max(_last_beat_ms + 1, time.time_ns() // 10**6)
+        return _last_beat_ms
 
 
 def _computer() -> str:

@@ -88,6 +88,14 @@ def study_as_run(session: Path) -> str:
     )
 
 
+def ran_last(workspace: Workspace, study_text: str) -> bool:
+    """Return whether the newest session ran this very study file."""
+    try:
+        return (session := workspace.newest_session()) is not None and study_as_run(session) == study_text
+    except InputError:
+        return False
+
+
 def flush_session(session: Path) -> None:
     """Flush the record. A run waits for the disk only once it has something to compute."""
     for path in (*(session / name for name in (STUDY, RECORD, STEPS, INPUTS)), session, session.parent):

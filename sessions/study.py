@@ -73,17 +73,20 @@ class Study:
         cores = claim_cores(jobs)
         from sessions.planning import check_headers, make_plan
         from sessions.runner import Goal, Runner
-        from sessions.session import begin_session
+        from sessions.session import begin_session, ran_last
         from sessions.store import Workspace
 
         study, text = read_study(self.path)
-        check_headers(study)
         workspace, goal = (
             Workspace(self.workspace, defer_large=True, study=self.path),
             Goal(until, [only] if isinstance(only, str) else only, keep_going),
         )
         replan = partial(make_plan, study, workspace)
-        goal.check(plan := replan())
+        # A study that ran before has had its headers checked, which matters again only if there is work.
+        plan = replan() if ran_last(workspace, text) else None
+        if not (plan and all(step.result for step in plan.steps.values())):
+            check_headers(study)
+        goal.check(plan := plan or replan())
         watching = self._watcher() if self._watcher and progress else nullcontext()
         with watching as listener, workspace.held(tell_of_waiting(listener)):
             session = begin_session(plan, text, cores)

@@ -41,6 +41,8 @@ def test_the_demo_runs_from_a_wheel(tmp_path, work):
     first = in_new_process("-m", "tiescope", "demo", "--headless", python=python, cwd=work)
     assert first.status == 0, first.err
     assert "A person's place in the network predicts vote" in first.out
+    stable = next(line for line in first.out.splitlines() if "Stable over 5 seeds" in line)
+    assert ('"university" ties' in stable, "neighbour" in stable) == (True, False)
     again = in_new_process("demo", "--headless", python=script, cwd=work)
     assert (again.out, "0 steps computed" in again.err) == (first.out, True)
     where = in_new_process("-c", "import tiescope; print(tiescope.__file__)", python=python, cwd=work)

@@ -1,7 +1,10 @@
 """The gensim backend of DeepWalk: the published trainer, fed a run of walks at a time."""
 
+from typing import Any
+
 import numpy as np
 from gensim.models import Word2Vec
+from numpy.typing import NDArray
 
 from engine.arrays import Ints, PersonIds, Vectors
 from engine.embedding.sampling import Streams
@@ -15,7 +18,7 @@ class GensimTrainer:
     batch_walks = 1
 
     def __init__(self, walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int) -> None:
-        self._walker, self._streams = walker, streams
+        self._walker, self._stream = walker, streams.steps
         self._model = model = Word2Vec(
             vector_size=settings.dimension,
             window=settings.window_size,
@@ -33,15 +36,21 @@ class GensimTrainer:
         # gensim orders its rows by frequency.
         self._row_of = np.zeros(walker.persons, np.int32)
         self._row_of[model.wv.index_to_key] = np.arange(len(persons))
+        self._random = self._random_state()
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
-        walks = self._walker.walks(starts, self._streams.steps, first).tolist()
-        # Seeded for each run, so that the two tables are all that a checkpoint needs.
-        self._model.random = np.random.RandomState(np.random.MT19937([self._streams.negatives, first]))
+        walks = self._walker.walks(starts, self._stream, first).tolist()
+        self._model.random.set_state(("MT19937", self._random[0, :-1], int(self._random[0, -1])))
         self._model.train(walks, total_examples=len(walks), epochs=1, start_alpha=rate, end_alpha=last_rate)
+        self._random = self._random_state()
 
-    def tables(self) -> dict[str, Vectors]:
-        return {"centres": self._model.wv.vectors, "contexts": self._model.syn1neg}
+    def tables(self) -> dict[str, NDArray[Any]]:
+        return {"centres": self._model.wv.vectors, "contexts": self._model.syn1neg, "random": self._random}
+
+    def _random_state(self) -> NDArray[np.uint32]:
+        """Return the generator's words and its place among them, as a table of one row for a checkpoint."""
+        _, words, place, *_ = self._model.random.get_state()
+        return np.array([[*words, place]], np.uint32)
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
         return self._model.wv.vectors[self._row_of[centres]], self._model.syn1neg[self._row_of[contexts]]

@@ -131,3 +131,10 @@ def test_the_heart_beats_during_a_compiled_call(tmp_path, monkeypatch):
     monkeypatch.setattr(Lease, "renew", renew)
     with Lease(tmp_path / "lease").held():
         assert wait_for(beats, beats)
+
+
+def test_two_threads_that_reach_for_it_in_one_instant_do_not_both_get_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: 10**18)
+    (free := tmp_path / "free").touch()
+    taken = [Lease(tmp_path)._renamed(free, "held-here") for _ in range(2)]
+    assert [token is not None for token in taken] == [True, False]

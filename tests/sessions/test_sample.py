@@ -48,7 +48,8 @@ def test_noise_scores_at_chance_and_is_not_explained(study, noise):
     means = opened.table("scores").groupby(["feature_set", "estimator", "dine"], dropna=False)["score"].mean()
     assert means.between(0.45, 0.55).all()
     sentences = [sentence for sentence in opened.findings() if "chance" in sentence or "beat" in sentence]
-    assert sentences[0].startswith("There is nothing to explain")
+    assert sentences[0].startswith("Nothing held")
+    assert sentences[1].startswith("There is nothing to explain")
     assert all("no better than chance" in sentence for sentence in sentences)
 
 

@@ -104,7 +104,7 @@ def test_redirected_progress_is_plain_lines_with_the_time_left(monkeypatch, caps
     ("arguments", "unwanted"),
     [
         (["--help"], {"polars", "pydantic.main", "numpy"}),
-        (["run", "."], {"numba", "torch", "sklearn", "xgboost", "pandas", "scipy", "optuna"}),
+        (["run", "."], {"numba", "torch", "sklearn", "xgboost", "pandas", "scipy", "optuna", "numpy"}),
     ],
 )
 def test_quick_commands_load_no_heavy_library(finished, arguments, unwanted):
