@@ -237,4 +237,7 @@ def _orientation(choice: Choice) -> str | None:
         return None
     sign = "minus " if row["direction"] < 0 else ""
     more = "higher" if row["class"] is None else f'more "{row["class"]}" in'
-    return f"{sign}strength_{row['dimension']}: positive goes with {more} {base_outcome(row['outcome'])}"
+    given = " at equal covariates" * (row["feature_set"] == "embeddings_covariates")
+    return (
+        f"{sign}strength_{row['dimension']}: positive goes with {more} {base_outcome(row['outcome'])}{given}"
+    )

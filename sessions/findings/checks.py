@@ -113,7 +113,7 @@ def factor_findings(rows: Sequence[Row]) -> Iterator[str]:
     if clear:
         yield f"Of the settings, these matter: {named(clear)}."
     if unclear:
-        yield f"Of the settings, {named(unclear)} make{'s' * (len(unclear) == 1)} no clear difference."
+        yield f"Of the settings, there is no clear difference by {named(unclear, 'or')}."
 
 
 def pattern_name(row: Row) -> str:

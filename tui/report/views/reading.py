@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from sessions.findings.gates import explains_something, outcome_row
+from sessions.findings.gates import explains_something, positive_side
 from sessions.findings.orientation import direction_of, oriented, stable_names
-from sessions.findings.phrases import higher
 from sessions.tables import Tables
 from tui.draw.look import VERMILION
 from tui.report.findings import is_judged
@@ -63,7 +62,7 @@ def sign_meaning(tables: Tables, outcome: str) -> str:
         )
     if not explains_something(tables, outcome):
         return "The selected dimension is noise, so nothing here is a finding about the outcome."
-    return f"Positive means {higher(outcome_row(tables, outcome))}."
+    return f"Positive means {positive_side(tables, outcome)}."
 
 
 def _marks(tables: Tables, outcome: str, dimension: int) -> dict[tuple[str, str], Mark]:
