@@ -7,6 +7,7 @@ from engine.arrays import Floats
 from engine.errors import InputError
 from engine.reading.columns import cells_of, natural_order, numbers, without
 from engine.reading.files import ROW, TableFile
+from engine.reading.joining import Reading
 from engine.reading.keys import as_labels, refuse_empty
 from engine.regions.codes import RegionCodes
 from engine.regions.flow_table import FlowTable
@@ -50,6 +51,7 @@ class Flows:
         self.layers: list[str] = natural_order(listed["layer"]).to_list()
         self._listed = self._once(listed.drop_nulls("count"))
         self._rows = self._listed.drop_nulls(["i", "j"])
+        self.reading = Reading(file.tally, self._rows["row"].n_unique())
 
     def left_out(self, layers: list[str]) -> float:
         """Return the total count of the rows with an ignored region."""

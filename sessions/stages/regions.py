@@ -1,13 +1,15 @@
 """Each network as counts between regions: ties aggregated, or flows read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from engine.errors import InputError
 from engine.reading.answers import NAMED_FROM
+from engine.reading.files import Tally
+from engine.reading.joining import Reading
 from engine.reading.keys import rows_of
 from engine.regions.codes import COMBINED, RegionCodes
 from engine.regions.flow_table import FlowTable
@@ -15,6 +17,7 @@ from sessions import input_sections
 from sessions.sections import StudyFile
 from sessions.stages.networks import TIES, Layers, Network, layers_of
 from sessions.stages.people import KEYS, codes_file, form_of, variable_file
+from sessions.stages.reading_report import report_reading
 from sessions.stages.region_table import CODES
 from sessions.steps import Job, Output, Plan, Step, task
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 HOMES, POPULATION = "homes.npy", "population.npy"
 COUNTS, ABSENT, GAMMA = "counts.npy", "absent.npy", "gamma.npy"
 MOST_CELLS = 250_000_000
+READING = "reading.parquet"
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ def aggregate_ties(
     )
 
 
-@task("network", version=1, libraries=["polars"], tables=["region_networks"])
+@task("network", version=2, libraries=["polars"], tables=["region_networks"])
 def read_flows(
     job: Job,
     *,
@@ -113,6 +117,7 @@ def read_flows(
             f'regions: column "{population}" has a negative population.', 'declare it under "missing".'
         )
     flows = Flows(table, RegionCodes(**regions.facts()))
+    job.save(READING, pl.DataFrame([{"used": flows.reading.used, **asdict(flows.reading.tally)}]))
     layers = [layer for layer in flows.layers if layer != COMBINED]
     kept = _chosen(layers, chosen)
     summed = [COMBINED] if COMBINED in flows.layers and kept == layers else kept
@@ -138,6 +143,13 @@ def read_flows(
         "sum" if len(summed) > 1 else "as given",
         flows.left_out(summed),
     )
+
+
+@task("network", version=1, tables=["inputs"])
+def count_flow_rows(job: Job, *, section: str, flows: Output, file_name: str) -> None:
+    counts = flows.frame(READING).row(0, named=True)
+    used = counts.pop("used")
+    report_reading(job, section, [file_name], [Reading(Tally(**counts), used)], [])
 
 
 def _chosen(layers: Sequence[str], chosen: Sequence[str]) -> list[str]:
@@ -226,6 +238,10 @@ def plan_flows(plan: Plan, study: StudyFile, regions: Step) -> list[Placed]:
             censored_below=flows.censored_below,
         )
         placed.append(Placed(name, plan.add(f"read flows {name}", call, {"network": name})))
+        call = count_flow_rows(
+            section=f"networks.{name}", flows=placed[-1].step.output(READING), file_name=flows.flows.name
+        )
+        plan.add(f"count rows of {name}", call, {})
     return placed
 
 

@@ -135,3 +135,17 @@ def test_figures_are_rounded_as_estimates():
         "3-5 days",
     ]
     assert list(map(size, (1, 999_900, 2.24e9, 17.3e9))) == ["1 kB", "1.0 MB", "2.2 GB", "17 GB"]
+
+
+def test_the_rows_of_flows_are_accounted_for(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(
+        machine, "measure_speeds", lambda cores: machine.Speeds(*(1e-6 for _ in fields(machine.Speeds)))
+    )
+    (tmp_path / "regions.csv").write_text("id,people\na,100\nb,200\nc,300\n")
+    (tmp_path / "flows.csv").write_text("source,target,count\na,b,5\nb,a,5\n,,\na,c,\nb,c,7\n")
+    (tmp_path / "study.toml").write_text(
+        '[networks.moves]\nflows = "flows.csv"\npopulation = "people"\n[regions]\nfile = "regions.csv"\n'
+    )
+    out = cli("check", tmp_path).out
+    assert "flows.csv: 5 rows read, 2 used\n    1 dropped:" in out
+    assert out.count("dropped: no count") == out.count("2 dropped: no count") == 1

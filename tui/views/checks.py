@@ -52,8 +52,9 @@ def ladder(rows: pl.DataFrame, scene: Scene) -> Charts:
             covers=[rung["score"] for rung in rungs],
             reference=chance_of(first),
             key=(
-                f"Each rung holds those above it in this list. {look.block} is a clear gain, {look.shade} an"
-                " unclear one or a loss; the upright line is chance."
+                "Each rung holds those above it in this list, and its gain is over the one before."
+                f" {look.block} is a clear gain over all of them, {look.shade} an unclear one or a loss; the"
+                " upright line is chance."
             ),
         )
 
@@ -87,7 +88,7 @@ def stability(rows: pl.DataFrame, scene: Scene) -> Charts:
         is_finding = explains_something(scene.tables, name)
         unit = PER_MILLE if is_ties else 1
         if is_ties:
-            members.sort(key=lambda row: -row["mean"])
+            members.sort(key=lambda row: (not row["stable"], -row["mean"]))
         lines = [
             Line(
                 [row["label"]],

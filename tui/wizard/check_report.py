@@ -49,6 +49,9 @@ def _print_inputs(files: Sequence[Row]) -> None:
         for file in own:
             say(f"  {file['file']}: {counted(file['read'], 'row')} read, {file['used']:,} used")
             say(*(f"    {file[column]:,} dropped: {why}" for column, why in DROPPED.items() if file[column]))
+            others = file["read"] - file["used"] - sum(file[column] for column in DROPPED)
+            if others > 0 and file["matched"] is None:  # only flows have these
+                say(f"    {others:,} dropped: no count, a pair's second listing, or an ignored region")
             if file["matched"] is not None:
                 say(f"    after the join, {file['matched']:,} of the table's rows have a row here")
         say("")
