@@ -71,6 +71,11 @@ class Boosting(Learner):
             "lambda": FloatDistribution(0.001, 100, log=True),
         }
 
+    @staticmethod
+    def effort(settings: Settings) -> float:
+        """A tree has about as many leaves as its weight allows."""
+        return settings["subsample"] / settings["min_child_weight"]
+
     def _prepare(self, train: Design, test: Design) -> None:
         self._train = xgboost.QuantileDMatrix(_matrix(train), self.values, max_bin=BINS, nthread=1)
         self._test = _matrix(test)
@@ -85,7 +90,10 @@ class Boosting(Learner):
             fixed |= {"objective": "multi:softprob", "num_class": self.classes}
         else:
             fixed["objective"] = "binary:logistic" if self.classes else "reg:squarederror"
-        return BoostedModel(xgboost.train(fixed | settings, self._train, TREES))
+        booster = xgboost.Booster(fixed | settings, [self._train])
+        for tree in range(TREES):  # xgboost.train does the same, but its callbacks add a twentieth
+            booster.update(self._train, tree)
+        return BoostedModel(booster)
 
 
 def _matrix(design: Design) -> sparse.csr_matrix:

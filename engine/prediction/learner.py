@@ -56,6 +56,11 @@ class Learner(ABC):
         """Return the settings that are tried when these are proposed."""
         return settings
 
+    @staticmethod
+    def effort(settings: Settings) -> float:
+        """Return what ranks fits by their time. Starting the longest first keeps all threads busy."""
+        return 0
+
     def predict(self, settings: Settings) -> Floats:
         """Fit, and return each test person's class probabilities or number."""
         predicted = self._predict(settings)

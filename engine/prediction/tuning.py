@@ -98,7 +98,7 @@ def tune(
         for study in studies:
             study.ask(size)
         for stage in _stages(folds, search.prune and kind.fits_afresh):
-            _score_running(studies, stage, kind.fits_afresh, pool, ledger)
+            _score_running(studies, stage, kind, pool, ledger)
             if stage.stop < folds:
                 for study in studies:
                     for _ in study.prune(stage.stop):
@@ -202,10 +202,17 @@ class _Study:
                 self._study.tell(asked, trial.inner_score)
 
 
+def _batches(trials: list[Trial], kind: type[Learner]) -> list[list[Trial]]:
+    """Trials that build on each other stay in one thread."""
+    if not kind.fits_afresh:
+        return [trials]
+    return [[trial] for trial in sorted(trials, key=lambda trial: -kind.effort(trial.settings))]
+
+
 def _score_running(
-    studies: Sequence[_Study], folds: range, fits_afresh: bool, pool: Executor, ledger: Ledger
+    studies: Sequence[_Study], folds: range, kind: type[Learner], pool: Executor, ledger: Ledger
 ) -> None:
-    """Score the running trials on these folds. Trials that build on each other stay in one thread."""
+    """Score the running trials on these folds."""
     for prepared in [
         pool.submit(study.splits[fold].prepare, study.running) for study in studies for fold in folds
     ]:
@@ -214,7 +221,7 @@ def _score_running(
         (trials, pool.submit(study.splits[fold].scores, trials))
         for study in studies
         for fold in folds
-        for trials in ([[trial] for trial in study.running] if fits_afresh else [study.running])
+        for trials in _batches(study.running, kind)
     ]
     for trials, task in tasks:
         for trial, value in zip(trials, task.result(), strict=True):
