@@ -16,19 +16,26 @@ from sessions.store import Workspace
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="they send POSIX signals")
 
 KILLED_AFTER_EIGHT = """
-import os, signal, sys, tiescope
+import os, signal, sys, threading, tiescope
 from engine.prediction.boosting import Boosting
 from sessions import checkpoints
 
 checkpoints.WORK_PER_SAVE, fit, tried = 0, Boosting.fit, set()
+save, saved = checkpoints.StoredCheckpoints.save, threading.Event()
+
+def save_and_tell(self, **state):
+    save(self, **state)
+    if tried:
+        saved.set()
 
 def fit_or_die(self, settings):
     tried.add(str(settings))
     if len(tried) > 8:
+        saved.wait(60)  # these fits are so small that eight can outrun the first save
         os.kill(os.getpid(), signal.SIGKILL)
     return fit(self, settings)
 
-Boosting.fit = fit_or_die
+Boosting.fit, checkpoints.StoredCheckpoints.save = fit_or_die, save_and_tell
 tiescope.open(sys.argv[1]).run("predict", jobs=1, progress=False)
 """
 TUNING = """
