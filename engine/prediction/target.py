@@ -1,10 +1,14 @@
-"""The outcome to predict."""
+"""The outcome to predict. Charts read this, so it imports no heavy library."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
-from engine.arrays import Ints
+    from engine.arrays import Ints
 
 CHANCE: dict[str, float] = {"macro_auc": 0.5, "weighted_auc": 0.5, "r2": 0.0}
 """The score of a model that knows nothing, by metric."""
@@ -18,6 +22,6 @@ class Target:
     classes: tuple[str, ...]
     metric: str
 
-    def take(self, rows: Ints) -> "Target":
+    def take(self, rows: Ints) -> Target:
         """Return the outcome of some respondents."""
         return replace(self, values=self.values[rows])

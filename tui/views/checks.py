@@ -6,6 +6,7 @@ import polars as pl
 from rich.console import Group
 from rich.text import Text
 
+from engine.prediction.target import CHANCE
 from sessions.findings.checks import net_gains, rung_name
 from sessions.findings.gates import explains_something, outcome_row, positive_side
 from sessions.findings.phrases import ESTIMATORS, METRICS
@@ -16,7 +17,7 @@ from tui.draw.charts import Line, chart, table
 from tui.draw.look import GREY, ORANGE, Look, plain
 from tui.draw.tracks import Scale, Track, interval, signed_bar, signed_colour
 from tui.views.explanation import PER_MILLE
-from tui.views.prediction import FEATURE_SETS, chance_of, verdict_line
+from tui.views.prediction import FEATURE_SETS, verdict_line
 from tui.views.view import Charts, Scene, groups
 
 LEFT_OUT = {"better": "needed", "worse": "harmful"}
@@ -50,7 +51,7 @@ def ladder(rows: pl.DataFrame, scene: Scene) -> Charts:
             ["score", "gain", "95% interval"],
             scene.page,
             covers=[rung["score"] for rung in rungs],
-            reference=chance_of(first),
+            reference=CHANCE[first["metric"]],
             key=(
                 "Each rung holds those above it in this list, and its gain is over the one before."
                 f" {look.block} is a clear gain over all of them, {look.shade} an unclear one or a loss; the"

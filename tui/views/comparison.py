@@ -7,6 +7,7 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from engine.prediction.target import CHANCE
 from sessions.findings.checks import factor_name, level_name
 from sessions.findings.phrases import METRICS
 from sessions.tables import Row
@@ -19,7 +20,6 @@ from tui.views.prediction import (
     CELL,
     COLOURS,
     FEATURE_SETS,
-    chance_of,
     model_name,
     shared_words,
     verdict_line,
@@ -81,7 +81,7 @@ def score_summary(rows: pl.DataFrame, scene: Scene) -> Charts:
             ["mean", "scores"],
             scene.page,
             covers=[row[end] for row in members for end in ("lower", "upper")],
-            reference=chance_of(first),
+            reference=CHANCE[first["metric"]],
             key="Means with 95% intervals over the folds; the upright line is chance."
             + (BEST_SUBSET if len({row["subset"] for row in members}) > 1 else ""),
         )

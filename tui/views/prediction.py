@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import polars as pl
 
+from engine.prediction.target import CHANCE
 from sessions.findings.phrases import ESTIMATORS, METRICS
 from sessions.stages.prediction import BEST
 from sessions.tables import Row
@@ -77,7 +78,7 @@ def scores(rows: pl.DataFrame, scene: Scene) -> Charts:
             ["mean"],
             scene.page,
             covers=[row[end] for row in members for end in ("low", "high")],
-            reference=chance_of(first),
+            reference=CHANCE[first["metric"]],
             key=f"The mean and range of {first['folds']} outer folds; the upright line is chance.{chosen}",
         )
 
@@ -108,10 +109,6 @@ def verdict_line(
             {"no clear difference": "unclear", **(words or {})}.get(row["verdict"]) or row["verdict"],
         ],
     )
-
-
-def chance_of(row: Row) -> float:
-    return 0 if row["metric"] == "r2" else 0.5
 
 
 def shared_words(models: Sequence[Row]) -> str:
