@@ -32,6 +32,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "connectivity": sections.Connectivity,
     "communities": sections.Communities,
     "export": Export,
+    "limits": sections.Limits,
 }
 ABOUT = {
     "add another": (
@@ -66,10 +67,13 @@ ABOUT = {
     "variables": "Columns of numbers to correlate with region strength.",
     "controls": "Columns to hold fixed in a partial correlation.",
     "bins": "Equal-count bins of distance; 200, or one for each 20 pairs.",
+    "disk_gb": "Your disk quota for the workspace, which the system may not tell.",
+    "memory_gb": "The memory that a run may count on, in place of what is free when it starts.",
+    "spare_gb": "How much of the embeddings that have lost may stay on disk.",
     "runs": "Louvain runs in each round of the consensus.",
 }
 NEW_OUTCOME: Place = ("outcomes", "add another")
-NEED_NO_SECTION = ("prediction", "explain", "connectivity", "communities", "export")
+NEED_NO_SECTION = ("prediction", "explain", "connectivity", "communities", "export", "limits")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sessions.stages.embeddings import Embedding, plan_embeddings
 from sessions.stages.networks import Network, plan_networks, plan_own_persons
 from sessions.stages.people import KEYS, plan_people
 from sessions.stages.respondents import plan_outcomes
-from sessions.steps import Output, Plan, Step
+from sessions.steps import Output, Plan, Step, evicted
 from sessions.tables import Row, Tables
 
 GROUPS = ("vectors", "dine", "strength", "degree", "contacts")
@@ -89,6 +89,8 @@ def choose(study: StudyFile, plan: Plan, asked: Asked) -> Choice:
             f"{lacking[group][1]} and run it, or leave these columns out.",
         )
     groups = [group for group in GROUPS if group in wanted and group not in lacking]
+    if embedding and any(step.result and step.output().is_evicted for step in embedding.steps):
+        raise evicted(embedding.dine)  # asking for it brings back what it is made from too
     return Choice(groups, network, _key_columns(study, network), embedding, selected, attributes)
 
 

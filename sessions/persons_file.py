@@ -172,8 +172,9 @@ def _vectors(step: Step) -> Vectors:
 def _strength(embedding: Embedding, plan: Plan, scratch: Path, jobs: int, stages: "Stages") -> Vectors:
     """A run stores strength only for an embedding that it explains. Any other takes a pass over the ties."""
     h = _vectors(embedding.dine)
-    if stored := plan_utility(plan, embedding, None, embedding.name, None).passed.result:
-        return np.asarray(np.load(stored.folder / STRENGTH, mmap_mode="r"))
+    passed = plan_utility(plan, embedding, None, embedding.name, None).passed
+    if passed.result and not passed.output().is_evicted:
+        return np.asarray(np.load(passed.output().path(STRENGTH), mmap_mode="r"))
     strength = np.lib.format.open_memmap(scratch / STRENGTH, "w+", np.float32, h.shape)
     with stages("strength") as progress:
         edge_utility(open_network(current(embedding.ties).folder), h, strength, jobs=jobs, progress=progress)

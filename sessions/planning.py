@@ -29,7 +29,7 @@ def check_headers(study: StudyFile) -> None:
 
 def make_plan(study: StudyFile, workspace: Workspace) -> Plan:
     """Return the steps in the order to run them: those that can refuse the input come first."""
-    plan = Plan(workspace)
+    plan = Plan(workspace, study.limits.spare_gb * 10**9)
     people = plan_people(plan, study)
     tables = plan_own_persons(plan, study, people.persons)
     plan_early_outcomes(plan, study, people)

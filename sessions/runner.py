@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.errors import InputError, choose_from
 from engine.progress import part_of
 from sessions.cleaning import drop_unwanted_checkpoints
+from sessions.eviction import Evictor, first_to_compute, running_order
 from sessions.failures import Failure, StepsFailed, debugging, failure_of
 from sessions.journal import Journal
 from sessions.lease import Busy
@@ -26,6 +27,8 @@ class Goal:
     only: Collection[str] = ()
     keep_going: bool = False
     """Whether refused input holds up only the steps that need it, as a failure does."""
+    keeps_named: bool = True
+    """Whether a step that `only` names gets its evicted files back, and keeps them."""
 
     def check(self, plan: Plan) -> None:
         if self.until is not None and self.until not in STAGES:
@@ -62,6 +65,7 @@ class Runner:
     _computed: list[str] = field(default_factory=list)
     _damage: set[str] = field(default_factory=set)
     _has_work: bool = False
+    _evictor: Evictor = field(init=False)
 
     def run(self) -> list[str]:
         """Return the names of the steps computed."""
@@ -109,22 +113,26 @@ class Runner:
             pulse.check()
             if not step.ready:
                 self._fingerprint(step, pulse)
-            needs_repair = False
-            if step.result:  # what it needs was computed again, and came out the same
+            is_replanned = False
+            if not self._evictor.is_wanting(step):  # what it needs was computed again, and came out the same
                 record_finished(self.session, step)
                 self.journal.write("step_reused", step=step.name, key=step.key)
-            else:
-                needs_repair = self._attempt(step, pulse)
-            if needs_repair or (step.result and step.call and step.call.task.decides):
+            elif (step := first_to_compute(step)).name not in self.failures:
+                was_evicted = bool(step.result)  # it may come back with other contents
+                is_replanned = self._attempt(step, pulse) or was_evicted
+            if is_replanned or (step.result and step.call and step.call.task.decides):
                 self.plan = self.replan()
                 record_steps(self.session, self.plan)
                 queue = self._announced()
+            for freed in self._evictor.evict():
+                self.journal.write("evicted", step=freed.name)
 
     def _announced(self) -> deque[Step]:
         """Journal the plan, and return its steps that are still to do."""
         steps = self.goal.steps(self.plan)
+        self._evictor = Evictor(self.plan, self.goal.only if self.goal.keeps_named else ())
         self.journal.write("planned", steps=listing(steps))
-        return deque(step for step in steps if not step.result)
+        return deque(filter(self._evictor.is_wanting, running_order(steps)))
 
     def _fingerprint(self, step: Step, pulse: Pulse) -> None:
         self.journal.write("fingerprinting", step=step.name)

@@ -121,6 +121,14 @@ class Explain(Section):
     second_best: bool | None = None
 
 
+class Limits(Section):
+    """In gigabytes of 10**9 bytes. They change no result."""
+
+    disk_gb: Annotated[float, Field(gt=0)] | None = None
+    memory_gb: Annotated[float, Field(gt=0)] | None = None
+    spare_gb: Annotated[float, Field(ge=0)] = 2
+
+
 class StudyFile(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     preset: Literal["quick", "standard", "paper"] = "standard"
@@ -135,6 +143,7 @@ class StudyFile(Section):
     connectivity: Connectivity = Field(default_factory=Connectivity)
     communities: Communities = Field(default_factory=Communities)
     export: Export = Field(default_factory=Export)
+    limits: Limits = Field(default_factory=Limits)
 
     @model_validator(mode="after")
     def _outcomes_can_run(self) -> "StudyFile":

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
 import polars as pl
 
 from engine.checkpoints import Checkpoints, forgetful
+from engine.errors import InputError
 from engine.progress import Progress, silent
 from sessions.digests import digest_of, write_json
-from sessions.store import TABLE, Result, Workspace
+from sessions.store import TABLE, Result, Workspace, is_evicted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -79,6 +80,8 @@ class Task(Generic[Arguments]):
     tables: Sequence[str]
     decides: bool
     """Whether planning reads its result."""
+    bulky: Sequence[str]
+    """Its files that grow with the population, and may be evicted once nothing needs them."""
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> "Call":
         assert not args, "arguments are named, because keys and manifests show the names"
@@ -92,9 +95,10 @@ def task(
     libraries: Sequence[str] = (),
     tables: Sequence[str] = (),
     decides: bool = False,
+    bulky: Sequence[str] = (),
 ) -> Callable[[Callable[Concatenate[Job, Arguments], None]], Task[Arguments]]:
     """Declare a task. Import heavy libraries inside it: planning must stay quick."""
-    return lambda function: Task(function, stage, version, libraries, tables, decides)
+    return lambda function: Task(function, stage, version, libraries, tables, decides, bulky)
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,10 @@ class Step:
     def output(self, *files: str) -> "Output":
         """Return the named files of the result, or all, as an argument for a later step."""
         return Output(self, files)
+
+    @property
+    def bulky(self) -> Sequence[str]:
+        return self.call.task.bulky if self.call else ()
 
     @cached_property
     def needs(self) -> list["Step"]:
@@ -193,7 +201,16 @@ class Output:
 
     def check(self, progress: Progress = silent) -> None:
         for name in filter(self._result.digests.__contains__, self.digests()):
-            self.step.workspace.checked(self._result, name, progress)
+            self._checked(name, progress)
+
+    @property
+    def bulky(self) -> list[str]:
+        return [name for name in self.step.bulky if not self.files or name in self.files]
+
+    @property
+    def is_evicted(self) -> bool:
+        """Whether its step must be computed again before these files can be read."""
+        return any(is_evicted(self._result.folder, name) for name in self.bulky)
 
     def digests(self) -> dict[str, str | None]:
         return {name: self._result.digests.get(name) for name in self.files or self._result.digests}
@@ -203,7 +220,7 @@ class Output:
 
     def path(self, name: str) -> Path:
         assert self.has(name), f"{name} is not among this step's arguments"
-        return self.step.workspace.checked(self._result, name)
+        return self._checked(name)
 
     def frame(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.path(name), glob=False)
@@ -211,10 +228,23 @@ class Output:
     def facts(self) -> Any:
         return json.loads(self.path(FACTS).read_bytes())
 
+    def _checked(self, name: str, progress: Progress = silent) -> Path:
+        if name in self.step.bulky and is_evicted(self._result.folder, name):
+            raise evicted(self.step)
+        return self.step.workspace.checked(self._result, name, progress)
+
     @property
     def _result(self) -> Result:
         assert self.step.result is not None
         return self.step.result
+
+
+def evicted(step: Step) -> InputError:
+    return InputError(
+        f'The large files of the step "{step.name}" were removed to save disk, as the study did not need'
+        " them.",
+        f'compute them again: run the study with --only "{step.name}".',
+    )
 
 
 def _plain(value: object, leaf: Callable[[Path | Output], object]) -> object:
@@ -231,12 +261,33 @@ def _plain(value: object, leaf: Callable[[Path | Output], object]) -> object:
     return [_plain(item, leaf) for item in value]
 
 
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """An embedding that may be chosen: the steps with its bulky files, and the scores of its models."""
+
+    steps: Sequence[Step]
+    scores: Sequence[Output]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A choice still to make, of the `places` entries with the best mean score."""
+
+    entries: Sequence[Entry]
+    places: int
+
+
 class Plan:
     """Steps by name, each after those that it needs."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, spare_bytes: float = 0) -> None:
         self.workspace = workspace
         self.steps: dict[str, Step] = {}
+        self.kept: set[Step] = set()
+        """The steps whose bulky files are read after the run, by `export` and `persons`."""
+        self.contests: list[Contest] = []
+        self.spare_bytes = spare_bytes
+        """How much of the bulky files that nothing needs may stay."""
 
     def add(self, name: str, call: Call, labels: Labels | None = None) -> Step:
         """Add a step, unless this very one is there. Without labels it adds no rows to any table."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ from sessions.lease import Lease
 
 FORMAT = 1
 MARKER = "tiescope.json"
-MANIFEST, CURVES, TABLE = "result.json", "curves.json", "table-"
+MANIFEST, CURVES, EVICTED, TABLE = "result.json", "curves.json", "evicted.json", "table-"
 DRAFTS, CHECKPOINTS, VERIFYING, LEASE = ".drafts", ".checkpoints", ".verifying-", "lease"
 STORED_SUFFIXES = (".parquet", ".npy", ".json")
 DIGEST_LENGTH = 16
@@ -84,9 +84,10 @@ class Workspace:
             self._refuse_other_use()
 
     def find(self, key: str) -> Result | None:
-        """Return the stored result, unless a file of it is gone or has another size, or a table is damaged.
+        """Return the stored result, unless a file of it is lost or has another size, or a table is damaged.
 
-        Its other files may be many gigabytes, and are read for their digests only by `checked`.
+        Its other files may be many gigabytes, and are read for their digests only by `checked`. One that was
+        evicted is not lost.
         """
         return self._result(key, key, lambda _: True)
 
@@ -124,6 +125,14 @@ class Workspace:
             with suppress(OSError):
                 path.unlink()
         raise Damaged(f"The stored result {path} is damaged or gone.", "run the study, to compute it again.")
+
+    def evict(self, result: Result, names: Collection[str]) -> None:
+        """Remove files that can be computed again. The result stays current."""
+        self.lease.renew()
+        write_json(result.folder / EVICTED, {"files": list(names)})
+        for name in names:
+            with suppress(OSError):  # Windows keeps a file that another command has mapped
+                (result.folder / name).unlink()
 
     def past_sessions(self) -> list[Path]:
         """Return the folders of the sessions, newest first."""
@@ -217,7 +226,10 @@ class Workspace:
     def _looks_sound(self, place: str, name: str, file: Mapping[str, Any]) -> bool:
         """Tables and facts are read by those who hold no lease, so they are checked in full."""
         if not (is_table(name) or name.endswith(".json")):
-            return bool(Path(place, name).stat().st_size == file["bytes"])
+            try:
+                return bool(Path(place, name).stat().st_size == file["bytes"])
+            except FileNotFoundError:
+                return is_evicted(Path(place), name)
         if file["bytes"] > READ_EACH_TIME_BYTES:
             return bool(self.inputs.current(Path(place, name)) == file["sha256"])
         return bool(hashlib.sha256(_read(f"{place}/{name}")).hexdigest() == file["sha256"])
@@ -248,6 +260,11 @@ class Workspace:
 def is_table(name: str) -> bool:
     """Return whether a file of a result holds rows of a result table, and so names no person."""
     return name.startswith(TABLE)
+
+
+def is_evicted(folder: Path, name: str) -> bool:
+    """Return whether a file of a result was removed on purpose."""
+    return not (folder / name).exists() and name in read_json(folder / EVICTED).get("files", ())
 
 
 def _read(path: str) -> bytes:

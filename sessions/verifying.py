@@ -65,7 +65,10 @@ def verify(
         scratch = Workspace(folder, defer_large=True, study=study.path, lease=workspace.lease)
         scratch.remove_drafts()
         plan = (replan := partial(make_plan, written, scratch))()
-        rerun, goal = begin_session(plan, text, cores), Goal(None, {step.name for step in past}, True)
+        rerun, goal = (
+            begin_session(plan, text, cores),
+            Goal(only={step.name for step in past}, keep_going=True, keeps_named=False),
+        )
         runner = Runner(plan, replan, goal, cores, rerun, Journal(rerun, [listener] if listener else []))
         try:
             runner.run()

@@ -12,6 +12,7 @@ from tui import export_commands, persons_command, report_command, session_comman
 from tui.app.launch import has_terminal, launch
 from tui.embed_command import embed
 from tui.options import AsCsv, AsJson, AsRows, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace, form_of
+from tui.run_command import run
 from tui.setup_commands import check, new, sample
 
 app = typer.Typer(
@@ -83,38 +84,7 @@ def demo(
 app.command()(sample)
 app.command()(new)
 app.command()(check)
-
-
-@app.command()
-def run(
-    study: StudyPath,
-    until: Annotated[
-        str | None,
-        Option(
-            metavar="STAGE",
-            help="Stop after: network, embed, dine, predict, shap, utility, regions, connectivity "
-            "or communities.",
-        ),
-    ] = None,
-    only: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Run only what this table or step needs; may be repeated."),
-    ] = None,
-    keep_going: Annotated[
-        bool, Option("--keep-going", help="If a file is refused, still run the steps that do not need it.")
-    ] = False,
-    workspace: Workspace = None,
-    jobs: Jobs = None,
-) -> None:
-    """Run what is missing or stale, then print the findings."""
-    from sessions.study import Study
-    from tui.progress import watching
-
-    opened = Study(study, workspace, watching)
-    opened.run(until, only=only or (), keep_going=keep_going, jobs=jobs)
-    from tui.printing import print_summary
-
-    print_summary(opened.results())
+app.command()(run)
 
 
 @app.command()

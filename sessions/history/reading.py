@@ -19,6 +19,7 @@ FIELDS = {
     "damage_found": {"step"},
     "progress": {"step", "done", "total", "measures"},
     "step_done": {"step", "key"},
+    "evicted": {"step"},
     "step_reused": {"step", "key"},
     "step_failed": {"step", "key", "problem", "fix", "trace"},
     "run_ended": {"ending", "computed"},

@@ -10,7 +10,7 @@ from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
 from sessions.sections import StudyFile
 from sessions.stages.grid import FromFile, GridCell, Settings, cells_of, names_of
-from sessions.stages.networks import ADJACENCY, Network, plan_layers
+from sessions.stages.networks import ADJACENCY, Network, plan_layer_check, plan_layers
 from sessions.stages.people import KEYS
 from sessions.stages.respondents import Outcome
 from sessions.steps import Call, Job, Output, Plan, Step, task
@@ -44,6 +44,10 @@ class Embedding:
     raw: Step
     dine: Step
 
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.ties, self.raw, self.dine
+
 
 def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> None:
     import numpy as np
@@ -68,12 +72,14 @@ def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> N
 
 
 EMBED = {
-    backend: task("embed", version=2, libraries=[backend, "numpy"], tables=["embeddings"])(_embed)
+    backend: task("embed", version=2, libraries=[backend, "numpy"], tables=["embeddings"], bulky=[VECTORS])(
+        _embed
+    )
     for backend in ("numba", "gensim")
 }
 
 
-@task("embed", version=1, libraries=["polars"], tables=["embeddings"])
+@task("embed", version=1, libraries=["polars"], tables=["embeddings"], bulky=[VECTORS])
 def read_embedding(job: Job, *, keys: Output, settings: FromFile, is_cbs: bool) -> None:
     import numpy as np
 
@@ -94,7 +100,7 @@ def _describe(job: Job, settings: Mapping[str, object], persons: int) -> None:
     job.table("embeddings", pl.DataFrame([row], schema))
 
 
-@task("dine", version=1, libraries=["torch"], tables=["dine"])
+@task("dine", version=1, libraries=["torch"], tables=["dine"], bulky=[VECTORS])
 def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
     import numpy as np
 
@@ -126,10 +132,12 @@ def plan_embeddings(
         )
     by_name, cells = {network.name: network for network in networks}, cells_of(study, networks, linked)
     # Every choice of layers is checked before the first embedding starts.
-    sources = [plan_layers(plan, by_name[cell.network], cell.layers) for cell in cells]
+    for cell in cells:
+        plan_layer_check(plan, by_name[cell.network], cell.layers)
     embeddings = []
-    for cell, name, ties in zip(cells, names_of(cells), sources, strict=True):
+    for cell, name in zip(cells, names_of(cells), strict=True):
         network = by_name[cell.network]
+        ties = plan_layers(plan, network, cell.layers)
         labels = {
             "embedding": name,
             "network": cell.network,
@@ -140,6 +148,8 @@ def plan_embeddings(
         call = disentangle(embedding=raw.output(VECTORS), seed=study.seed)
         dine = plan.add(f"dine {name}", call, {"embedding": name})
         embeddings.append(Embedding(name, cell, network, ties, raw, dine))
+        if network not in linked:  # no outcome judges it, so its vectors are what the study is for
+            plan.kept.update(embeddings[-1].steps)
     return embeddings
 
 
@@ -154,4 +164,5 @@ def plan_again(plan: Plan, embedding: Embedding, seed: int) -> Embedding:
     if not isinstance(settings, FromFile):
         raw = plan.add(f"embed {name}", _call(settings, embedding.network, embedding.ties, seed))
     dine = plan.add(f"dine {name}", disentangle(embedding=raw.output(VECTORS), seed=seed))
+    plan.kept.add(dine)
     return replace(embedding, name=name, raw=raw, dine=dine)

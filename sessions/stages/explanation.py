@@ -26,7 +26,7 @@ from sessions.stages.utility import (
     plan_utility,
     work_example,
 )
-from sessions.steps import FACTS, Call, Job, Output, Plan, Step, task
+from sessions.steps import FACTS, Call, Contest, Entry, Job, Output, Plan, Step, task
 
 SHAP_VALUES = "shap.npy"
 """Each respondent's, from which an export finds the persons who dominate a mean."""
@@ -137,6 +137,7 @@ def plan_explanation(
         call = choose_model(gathered=gathered, candidates=candidates, second=bool(rank))
         choice = plan.add(f"choose {name}", call, {"outcome": name})
         if not choice.result:
+            plan.contests.append(_contest(predictions, candidates, places=1 + rank))
             plan.expect(f"explain {name}", choice, explain_model)
             if predictions.embeddings:
                 plan.expect(
@@ -164,6 +165,7 @@ def plan_explanation(
         for embedding in (
             embedding for embedding in predictions.embeddings if embedding.name == best.embedding
         ):
+            plan.kept.update(embedding.steps)
             attributes = attributes_of(study, people, embedding.network)
             utility = plan_utility(
                 plan, embedding, attributes, name, {"outcome": name, "embedding": embedding.name}
@@ -176,6 +178,17 @@ def plan_explanation(
     if explained:
         plan.add("work an example of utility", work_example(), {})
     return explained
+
+
+def _contest(predictions: Predictions, candidates: Sequence[Cell], places: int) -> Contest:
+    scores: dict[str | None, list[Output]] = {}
+    may_win = set(candidates)
+    for scored in predictions.scored:
+        if scored.cell in may_win:
+            scores.setdefault(scored.cell.embedding, []).append(scored.scores)
+    return Contest(
+        [Entry(e.steps, scores[e.name]) for e in predictions.embeddings if e.name in scores], places
+    )
 
 
 def explain_call(

@@ -21,7 +21,8 @@ from sessions.stages.reading_report import report_reading
 from sessions.steps import FACTS, Job, Output, Plan, Step, task
 
 ADJACENCY = ("indptr.npy", "indices.npy")
-TIES = (*ADJACENCY, "sets.npy", "relation_sets.npy", "relations.json")
+ARCS = (*ADJACENCY, "sets.npy")
+TIES = (*ARCS, "relation_sets.npy", "relations.json")
 """The files that `open_network` reads."""
 
 HOUSEHOLDS, TALLIES = "households.parquet", "tallies.parquet"
@@ -130,8 +131,7 @@ def describe_network(
 
 
 @task("network", version=1)
-def choose_layers(job: Job, *, name: str, ties: Output, layers: Layers, chosen: Sequence[str]) -> None:
-    from engine.network.layers import restrict
+def check_layers(job: Job, *, name: str, ties: Output, layers: Layers, chosen: Sequence[str]) -> None:
     from engine.network.store import open_network
 
     network = open_network(ties.folder)
@@ -142,10 +142,19 @@ def choose_layers(job: Job, *, name: str, ties: Output, layers: Layers, chosen: 
             raise InputError(
                 f'embeddings.layers: network "{name}" has no layer "{layer}".', choose_from(layer, shown)
             )
-    if not restrict(network, [r for layer in chosen for r in members[layer]], job.folder, job.progress).ties:
+    if not network.ties_with(relations := [relation for layer in chosen for relation in members[layer]]):
         raise InputError(
             f'embeddings.layers: {", ".join(chosen)} of "{name}" joins nobody.', "choose other layers."
         )
+    job.facts(relations=relations)
+
+
+@task("embed", version=2, bulky=ARCS)
+def choose_layers(job: Job, *, ties: Output, chosen: Output) -> None:
+    from engine.network.layers import restrict
+    from engine.network.store import open_network
+
+    restrict(open_network(ties.folder), chosen.facts()["relations"], job.folder, job.progress)
 
 
 @task("network", version=1, libraries=["polars"])
@@ -290,10 +299,18 @@ def plan_networks(plan: Plan, study: StudyFile, tables: Mapping[str, Step | None
     return networks
 
 
+def plan_layer_check(plan: Plan, network: Network, chosen: Sequence[str]) -> Step | None:
+    """Return the step that finds the relations of the chosen layers, if any are chosen."""
+    if not chosen:
+        return None
+    ties = network.imported.output(*TIES)
+    call = check_layers(name=network.name, ties=ties, layers=network.written.layers, chosen=chosen)
+    return plan.add(f"check layers {network.name} ({' + '.join(chosen)})", call)
+
+
 def plan_layers(plan: Plan, network: Network, chosen: Sequence[str]) -> Step:
     """Return the step that stores the ties of the chosen layers; none chosen means all."""
-    if not chosen:
+    if not (checked := plan_layer_check(plan, network, chosen)):
         return network.imported
-    ties = network.imported.output(*TIES)
-    call = choose_layers(name=network.name, ties=ties, layers=network.written.layers, chosen=chosen)
+    call = choose_layers(ties=network.imported.output(*TIES), chosen=checked.output(FACTS))
     return plan.add(f"choose layers {network.name} ({' + '.join(chosen)})", call)

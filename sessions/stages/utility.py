@@ -26,7 +26,7 @@ class Utility:
     strength: Step | None
 
 
-@task("utility", version=1, libraries=["numba"])
+@task("utility", version=1, libraries=["numba"], bulky=[STRENGTH])
 def pass_over_ties(job: Job, *, ties: Output, dine: Output) -> None:
     import numpy as np
 
@@ -122,6 +122,7 @@ def plan_utility(
     network = embedding.network
     call = pass_over_ties(ties=embedding.ties.output(*TIES), dine=embedding.dine.output(VECTORS))
     passed = plan.add(f"utility {embedding.name}", call)
+    plan.kept.add(passed)
     summaries = passed.output(*(f"{table}.parquet" for table in UTILITY_TABLES))
     call = name_relations(utility=summaries, layers=network.written.layers, labels=network.written.labels)
     relations, strength = plan.add(f"utility by relation {name}", call, labels), None

@@ -16,6 +16,7 @@ WORDS = {
     "step_resumed": "{step}: goes on from a checkpoint",
     "damage_found": "{step}: a result that it reads is damaged, and will be computed again",
     "step_done": "{step}: done",
+    "evicted": "{step}: its large files are no longer needed, and were removed",
     "step_reused": "{step}: already up to date",
     "step_failed": "{step}: FAILED. {problem}",
     "run_ended": "the run ended: {ending}, {computed} steps computed",
