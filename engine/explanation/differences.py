@@ -22,9 +22,8 @@ from engine.explanation.moments import mean_and_sd
 from engine.explanation.streamed_tenths import TENTHS, Buckets, CutSearch
 from engine.explanation.utility import HALF, decile_means, tie_utility
 from engine.lanes import prefetch
-from engine.network.store import Network, spans
+from engine.network.store import Network, Span, over_spans, spans
 from engine.progress import Progress, part_of, silent
-from engine.threads import in_order
 
 Answer = TypeVar("Answer")
 
@@ -116,17 +115,14 @@ class _Passes:
         self._values[np.isnan(h[:, 0])] = np.nan
 
     def over_ties(self, work: Callable[[_Ties], Answer], progress: Progress) -> Iterator[Answer]:
-        """The spans depend on the network alone and come back in order, so no sum depends on `jobs`."""
         indptr, indices = self._network.indptr, self._network.indices
 
-        def of_span(span: tuple[int, int]) -> tuple[int, Answer]:
+        def of_span(span: Span) -> Answer:
             first, second = _ties_of(indptr, indices, *span)
             differences = _differences(self._values, self._greatest, first, second)
-            return span[1], work(_Ties(first, second, dict(zip(self._names, differences, strict=True))))
+            return work(_Ties(first, second, dict(zip(self._names, differences, strict=True))))
 
-        for person, answer in in_order(of_span, spans(indptr, SPAN_ARCS), self._jobs):
-            yield answer
-            progress(int(indptr[person]), max(len(indices), 1))
+        return over_spans(self._network, of_span, spans(indptr, SPAN_ARCS), self._jobs, progress)
 
     def find_cuts(self, progress: Progress) -> dict[str, CutSearch]:
         """Pass over the ties until every number's bins are known: once for ages, a few times for any."""

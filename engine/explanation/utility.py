@@ -24,9 +24,8 @@ from engine.compiled import kernel
 from engine.errors import InputError
 from engine.explanation.moments import mean_and_sd
 from engine.lanes import prefetch
-from engine.network.store import NO_SET, Network, SetIds, spans
+from engine.network.store import NO_SET, Network, SetIds, Span, over_spans, spans
 from engine.progress import Progress, silent
-from engine.threads import in_order
 
 HALF = 128
 """Bins on each side of 0. They are equally wide in sqrt(|D mu|), so finest near 0, where most ties are."""
@@ -65,20 +64,18 @@ def edge_utility(
     relations, width = len(network.relations), h.shape[1]
     h, strength, summarise = np.asarray(h), np.asarray(strength), _summariser(width)
 
-    def of_span(span: tuple[int, int]) -> tuple[int, Cells, Floats]:
+    def of_span(span: Span) -> tuple[Cells, Floats]:
         cells, moments = np.zeros((relations, width, 2 * HALF), np.uint64), np.zeros((relations, 2, width))
         sets = network.sets, network.set_rest, network.set_last
         summarise(network.indptr, network.indices, *sets, h, *span, strength, cells, moments.ravel())
-        return int(network.indptr[span[1]]), cells, moments
+        return cells, moments
 
-    # The spans depend on the network alone and are added in order, so the sums do not depend on `jobs`.
     ties, steps = np.zeros((2, relations, width, 2 * HALF))
     moments = np.zeros((relations, 2, width))
-    for done, cells, more in in_order(of_span, spans(network.indptr, SPAN_ARCS), jobs):
+    for cells, more in over_spans(network, of_span, spans(network.indptr, SPAN_ARCS), jobs, progress):
         ties += cells >> np.uint64(SUM_BITS)
         steps += cells & np.uint64(2**SUM_BITS - 1)
         moments += more
-        progress(done, len(network.indices))
     sums = (steps / STEPS - ties) / width
     return _tables(
         network.relations, ties.transpose(1, 0, 2), sums.transpose(1, 0, 2), *moments.transpose(1, 2, 0)

@@ -10,6 +10,7 @@ A tie counts once in each layer that it is in, however many of the layer's relat
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -19,9 +20,8 @@ from engine.arrays import Floats, Ints, Offsets, PersonIds
 from engine.compiled import kernel
 from engine.errors import InputError
 from engine.lanes import prefetch
-from engine.network.store import Network, SetIds
+from engine.network.store import WINDOW_ARCS, Network, SetIds, Span, over_spans, spans
 from engine.progress import Progress, silent
-from engine.threads import in_order
 
 MOST_LEVELS = 20
 """Only an attribute's commonest levels get a column; of two as common, the earlier. The rest stay in the
@@ -102,7 +102,8 @@ class Contacts:
 
     def of(self, rows: Ints, *, jobs: int, progress: Progress = silent) -> pl.DataFrame:
         """Return the measures of these persons, reading only their ties."""
-        network, rows = self._network, np.array(rows, np.int64)
+        network, order = self._network, np.argsort(rows, kind="stable")
+        rows = np.asarray(rows, np.int64)[order]
         assert not len(rows) or rows.max() < network.persons
         degrees = np.empty((self._layers, len(rows)), np.int64)
         make_up = np.empty((len(self.names) - self._layers, len(rows)))
@@ -110,14 +111,14 @@ class Contacts:
         records = self._records.reshape(-1)
         layout = records, records.view(np.uint16), self._unknown_of_column
 
-        def of_block(start: int) -> int:
-            stop = min(start + BLOCK_PERSONS, len(rows))
-            self._measure(*ties, *layout, rows, start, stop, degrees, make_up)
-            return stop
+        def of_span(span: Span) -> None:
+            self._measure(*ties, *layout, rows, *np.searchsorted(rows, span), degrees, make_up)
 
-        for done in in_order(of_block, range(0, len(rows), BLOCK_PERSONS), jobs):
-            progress(done, len(rows))
-        columns = zip(self.names, [*degrees, *make_up], strict=True)
+        windows = (last for _, last in spans(network.indptr, WINDOW_ARCS))
+        cuts = sorted({-1, *windows, *rows[BLOCK_PERSONS::BLOCK_PERSONS].tolist()})
+        list(over_spans(network, of_span, pairwise(cuts), jobs, progress))
+        places = np.argsort(order)
+        columns = zip(self.names, (values[places] for values in (*degrees, *make_up)), strict=True)
         return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns])
 
 

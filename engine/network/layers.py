@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from engine.arrays import Ints
-from engine.network.store import NO_SET, Network, NetworkWriter, spans
+from engine.arrays import Ints, PersonIds
+from engine.network.store import NO_SET, Network, NetworkWriter, Span, over_spans, spans
 from engine.progress import Progress, silent
 
-SPAN_ARCS = 1 << 23
+SPAN_ARCS = 1 << 22
 
 
 def restrict(
@@ -27,15 +27,17 @@ def restrict(
         if name in kept:
             reduced[old] = numbers.setdefault((int(reduced[rest]), kept.index(name)), len(numbers))
 
-    writer = NetworkWriter(folder)
-    for first, last in spans(network.indptr, SPAN_ARCS):
-        offsets = network.indptr[first : last + 1]
+    def of_span(span: Span) -> tuple[Ints, PersonIds, Ints]:
+        offsets = network.indptr[span[0] : span[1] + 1]
         arcs = slice(offsets[0], offsets[-1])
         sets = reduced[network.sets[arcs]]
         staying = np.flatnonzero(sets != NO_SET)
         degrees = np.diff(np.searchsorted(staying, offsets - offsets[0]))
-        writer.append(degrees, network.indices[arcs][staying], sets[staying])
-        progress(int(offsets[-1]), len(network.indices))
+        return degrees, network.indices[arcs][staying], sets[staying]
+
+    writer = NetworkWriter(folder)
+    for part in over_spans(network, of_span, spans(network.indptr, SPAN_ARCS), 1, progress):
+        writer.append(*part)
     set_rest, set_last = np.array(list(numbers)).T
     return writer.finish(set_rest, set_last, kept)
 

@@ -41,7 +41,11 @@ class Numbering:
                 raise InputError(f"The ties name over {MOST_KEYS:,} persons.", "check the key columns.")
             if done == len(keys):
                 break
-            self._slots = _doubled(self._slots)
+            wider = np.zeros(
+                (2 * len(self._slots), 2), np.uint64
+            )  # numpy asks for huge pages; numba does not
+            _move(self._slots, wider)
+            self._slots = wider
         if self.count > known:  # adding "" copies; a bare gather keeps the whole block's text alive
             self._keys.append(keys.gather(new[: self.count - known]) + "")
         return numbers
@@ -94,8 +98,7 @@ def _look_up(
 
 
 @kernel()
-def _doubled(slots: Words) -> Words:
-    wider = np.zeros((2 * len(slots), 2), np.uint64)
+def _move(slots: Words, wider: Words) -> None:
     mask = len(wider) - 1
     for old in range(len(slots)):
         if slots[old, 1]:
@@ -103,4 +106,3 @@ def _doubled(slots: Words) -> Words:
             while wider[at, 1]:
                 at = (at + 1) & mask
             wider[at, 0], wider[at, 1] = slots[old, 0], slots[old, 1]
-    return wider

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.arrays import Ints, PersonIds
 from engine.checkpoints import Checkpoints
@@ -46,10 +47,10 @@ class Spill:
             known = max(0, known - len(block.source))
         self._is_whole = True
 
-    def block(self, number: int) -> PersonIds:
-        """Return the sources, targets and relations of a block, as three rows."""
-        block: PersonIds = np.load(self._path(number))
-        return block
+    def block(self, number: int) -> tuple[PersonIds, NDArray[np.uint8]]:
+        """Return a block's sources and targets, as two rows, and its relations."""
+        with self._path(number).open("rb") as file:
+            return np.load(file), np.load(file)
 
     def mark_dealt(self) -> None:
         """Note that the next block is in the buckets, which lie in the same folder."""
@@ -58,12 +59,12 @@ class Spill:
         self._save_if_due()
 
     def _path(self, number: int) -> Path:
-        return self.folder / f"records-{number}.npy"
+        return self.folder / f"records-{number}"
 
     def _add(self, records: Records) -> None:
-        block = np.empty((3, len(records.source)), np.int32)
-        block[0], block[1] = self.persons.numbers(records.source), self.persons.numbers(records.target)
-        block[2] = self.relations.numbers(records.relation)
+        ends = np.stack([self.persons.numbers(records.source), self.persons.numbers(records.target)])
+        relations = np.empty(len(records.source), np.uint8)
+        relations[:] = self.relations.numbers(records.relation)
         if self.relations.count > MOST_RELATIONS:
             raise InputError(
                 f"The ties have more than {MOST_RELATIONS} relation types.",
@@ -71,8 +72,10 @@ class Spill:
             )
         if self.persons.count > len(self.arcs):
             self.arcs = np.pad(self.arcs, (0, self.persons.count * 5 // 4 - len(self.arcs)))
-        _count(block, self.arcs, self.rows)
-        np.save(self._path(self.blocks), block)
+        _count(ends, relations, self.arcs, self.rows)
+        with self._path(self.blocks).open("wb") as file:
+            np.save(file, ends)
+            np.save(file, relations)
         self.blocks += 1
 
     def _save_if_due(self) -> None:
@@ -89,9 +92,9 @@ class Spill:
 
 
 @kernel()
-def _count(block: PersonIds, arcs: Ints, rows: Ints) -> None:
-    for row in range(block.shape[1]):
-        source, target, relation = block[0, row], block[1, row], block[2, row]
+def _count(ends: PersonIds, relations: NDArray[np.uint8], arcs: Ints, rows: Ints) -> None:
+    for row, relation in enumerate(relations):
+        source, target = ends[0, row], ends[1, row]
         rows[0, relation] += 1
         if source == target:
             rows[1, relation] += 1

@@ -1,21 +1,31 @@
 """A network on disk: one symmetric CSR, with the set of relations beside each arc."""
 
 import json
-from collections.abc import Iterator, Sequence
+import mmap
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from engine.arrays import Flags, Ints, Offsets, PersonIds
+from engine.progress import Progress
+from engine.threads import in_order
 
 SetIds = NDArray[np.uint16] | NDArray[np.uint32]
 NO_SET = -1
 COPY_ITEMS = 1 << 24
+WINDOW_ARCS = 1 << 24
+"""About so many arcs of a stored network are in a process's memory during a pass."""
+
+Span = tuple[int, int]
+"""The first of some consecutive persons, and the one after the last."""
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,14 @@ class Network:
     set_ties: Ints
     """The number of ties that carry exactly this set."""
     relations: tuple[str, ...]
+    maps: tuple[mmap.mmap, ...] = ()
+    """Behind `indices` and `sets`, if they are files."""
+
+    def release(self) -> None:
+        """Give the arcs that were read back to the system's cache. They can be read again at any time."""
+        if sys.platform != "win32":  # which takes unused pages back by itself
+            for mapped in self.maps:
+                mapped.madvise(mmap.MADV_DONTNEED)
 
     @property
     def persons(self) -> int:
@@ -57,11 +75,28 @@ class Network:
         return int(self.set_ties[self.sets_with(relations)].sum())
 
 
-def spans(indptr: Offsets, arcs: int, most_persons: int = 1 << 62) -> Iterator[tuple[int, int]]:
+def spans(indptr: Offsets, arcs: int, most_persons: int = 1 << 62) -> Iterator[Span]:
     """Cut the persons into consecutive spans of about `arcs` arcs."""
     persons = len(indptr) - 1
     cuts = np.searchsorted(indptr, np.arange(arcs, indptr[-1], arcs))
     return pairwise(sorted({0, persons, *cuts.tolist(), *range(0, persons, most_persons)}))
+
+
+def over_spans(
+    network: Network, work: Callable[[Span], Answer], ascending: Iterable[Span], jobs: int, progress: Progress
+) -> Iterator[Answer]:
+    """Yield the work on each span, in their order, and release the arcs that have been passed.
+
+    If the spans depend on the network alone, no sum over the answers depends on `jobs`.
+    """
+    released = 0
+    for last, answer in in_order(lambda span: (span[1], work(span)), ascending, jobs):
+        yield answer
+        if (done := int(network.indptr[last])) >= released + WINDOW_ARCS:
+            network.release()
+            released = done
+        progress(done, max(len(network.indices), 1))
+    network.release()
 
 
 def degree_bins(network: Network, everyone: int) -> pl.DataFrame:
@@ -79,13 +114,11 @@ def degree_bins(network: Network, everyone: int) -> pl.DataFrame:
 
 def open_network(folder: Path) -> Network:
     """Map a stored network into memory, read-only."""
-
-    def mapped(name: str) -> NDArray[Any]:
-        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-
+    indptr, indices, sets = (np.load(folder / f"{name}.npy", "r") for name in ("indptr", "indices", "sets"))
     rest, last, ties = np.load(folder / "relation_sets.npy")
     relations = tuple(json.loads((folder / "relations.json").read_text(encoding="utf-8")))
-    return Network(mapped("indptr"), mapped("indices"), mapped("sets"), rest, last, ties, relations)
+    arrays = np.asarray(indptr), np.asarray(indices), np.asarray(sets)
+    return Network(*arrays, rest, last, ties, relations, (indices.base, sets.base))
 
 
 def read_keys(folder: Path) -> pl.Series:

@@ -12,7 +12,7 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
 from engine.lanes import prefetch
-from engine.network.store import Network, SetIds, spans
+from engine.network.store import Network, SetIds, Span, over_spans, spans
 from engine.progress import Progress, part_of, silent
 from engine.threads import in_order
 
@@ -38,7 +38,7 @@ def count_ties(
     starts, members = np.r_[0, holds.sum(axis=1).cumsum()], np.nonzero(holds)[1].copy()
     counts = np.asarray(counts)
 
-    def count(span: tuple[int, int], mine: Flags) -> None:
+    def count(span: Span, mine: Flags) -> None:
         _count(network.indptr, network.indices, network.sets, starts, members, homes, mine, *span, counts)
 
     _sweep(network, np.ones(counts.shape[1], np.bool_), count, jobs, progress)
@@ -58,9 +58,7 @@ def pair_utility(
         block = slice(low, min(regions, low + step))
         ties, sums = np.zeros((block.stop - low, regions)), np.zeros((block.stop - low, regions, width))
 
-        def add(
-            span: tuple[int, int], mine: Flags, low: int = low, ties: Floats = ties, sums: Floats = sums
-        ) -> None:
+        def add(span: Span, mine: Flags, low: int = low, ties: Floats = ties, sums: Floats = sums) -> None:
             _add_products(network.indptr, network.indices, h, homes, mine, *span, low, ties, sums)
 
         chosen = np.zeros(regions, np.bool_)
@@ -76,14 +74,16 @@ def pair_utility(
 def _sweep(
     network: Network,
     chosen: Flags,
-    work: Callable[[tuple[int, int], Flags], None],
+    work: Callable[[Span, Flags], None],
     jobs: int,
     progress: Progress,
 ) -> None:
     shares = [np.append(chosen & (np.arange(len(chosen)) % jobs == job), False) for job in range(jobs)]
-    for span in spans(network.indptr, SPAN_ARCS):
+
+    def in_shares(span: Span) -> None:
         list(in_order(partial(work, span), shares, jobs))
-        progress(int(network.indptr[span[1]]), len(network.indices))
+
+    list(over_spans(network, in_shares, spans(network.indptr, SPAN_ARCS), 1, progress))
 
 
 @kernel()

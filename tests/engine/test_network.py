@@ -1,18 +1,21 @@
+import sys
 from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import InputError
-from engine.network import building, layers
+from engine.network import building, layers, store
 from engine.network.building import build_network
 from engine.network.layers import components, restrict
 from engine.network.numbering import Numbering
 from engine.network.store import NO_SET, GrowingArray, read_keys, spans
+from engine.progress import silent
 from engine.reading.ties import Records
 
 PERSON = st.sampled_from([str(n) for n in range(12)] + ["007", "a key that is longer than twelve bytes"])
@@ -47,11 +50,12 @@ def flattened(rows):
     return arcs
 
 
-@given(ROWS, st.sampled_from([3, 1000]), st.sampled_from(["w", "xz"]))
-def test_a_network_equals_its_plain_flattening(tmp_path_factory, rows, bucket, chosen):
+@given(ROWS, st.sampled_from([3, 1000]), st.sampled_from([2, 16]), st.sampled_from(["w", "xz"]))
+def test_a_network_equals_its_plain_flattening(tmp_path_factory, rows, bucket, block_bits, chosen):
     folder, expected = tmp_path_factory.mktemp("network"), flattened(rows)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(building, "SMALLEST_BUCKET", bucket)
+        patch.setattr(building, "BLOCK_BITS", block_bits)
         patch.setattr(layers, "SPAN_ARCS", bucket)
         built = build(rows, folder)
         network, keys = built.network, read_keys(folder).to_list()
@@ -132,3 +136,22 @@ def test_components(tmp_path):
 def test_refusals(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         build(rows, tmp_path, block=1000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the pages of one mapped file from /proc")
+def test_a_pass_holds_a_window_of_the_network_and_not_all_of_it(tmp_path, monkeypatch):
+    writer, arcs = store.NetworkWriter(tmp_path), 1 << 23
+    writer.append(np.full(64, arcs // 64), np.ones(arcs, np.int32), np.zeros(arcs, np.int32))
+    network = writer.finish(np.array([NO_SET]), np.array([0]), ["a"])
+    monkeypatch.setattr(store, "WINDOW_ARCS", arcs // 16)
+
+    def read(span):
+        total = network.indices[network.indptr[span[0]] : network.indptr[span[1]]].sum()
+        maps = psutil.Process().memory_maps()
+        return total, sum(mapped.rss for mapped in maps if mapped.path == str(tmp_path / "indices.npy"))
+
+    totals, held = zip(
+        *store.over_spans(network, read, spans(network.indptr, arcs // 8), 1, silent), strict=True
+    )
+    assert sum(totals) == arcs
+    assert 0 < max(held) < network.indices.nbytes / 3
