@@ -31,6 +31,13 @@ class Activity:
     """When it should end, once its speed is known."""
     curves: Curves = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
+    is_compiling: bool = False
+
+    def take_compilation(self, event: Event) -> None:
+        self.is_compiling = event["event"] == "compiling"
+        if not self.is_compiling:
+            self.pace.paused(event["time"], event["seconds"])
+            self.ends = self.ends and self.ends + event["seconds"]
 
 
 @dataclass
@@ -80,6 +87,10 @@ class RunState:
                 left = activity.pace.left(when, activity.share)
                 activity.ends = None if left is None else when + left
                 extend(activity.curves, activity.share, event["measures"])
+            return
+        if kind in ("compiling", "compiled"):
+            if self.activity:
+                self.activity.take_compilation(event)
             return
         self.changes += kind not in ("step_began", "step_resumed", "fingerprinting")
         self.log.append({key: value for key, value in event.items() if key != "steps"})

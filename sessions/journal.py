@@ -5,9 +5,11 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from engine.compiling import on_compiling
 from engine.progress import Progress
 
 VERSION = 1
@@ -19,15 +21,20 @@ Listener = Callable[[Event], None]
 
 
 class Pace:
-    """The time left, from the speed since the first report: what comes before that is mostly compiling."""
+    """The time left, from the speed since the first report. Compiling does not count as work."""
 
     def __init__(self) -> None:
         self._first: tuple[float, float] | None = None
+        self._pauses: list[tuple[float, float]] = []
+
+    def paused(self, until: float, seconds: float) -> None:
+        self._pauses.append((until, seconds))
 
     def left(self, now: float, share: float) -> float | None:
         if self._first is None or share < self._first[1]:
             self._first = now, share
         elapsed, gained = now - self._first[0], share - self._first[1]
+        elapsed -= sum(seconds for until, seconds in self._pauses if self._first[0] < until <= now)
         return elapsed / gained * (1 - share) if gained > 0 and share < 1 and elapsed > SURE_AFTER_S else None
 
 
@@ -58,6 +65,13 @@ class Journal:
                 self.write("progress", step=step, done=float(done), total=float(total), measures=finite)
 
         return report
+
+    def compiling_in(self, step: str) -> AbstractContextManager[None]:
+        """Meanwhile, journal each compilation in this process as part of the step."""
+        return on_compiling(
+            lambda: self.write("compiling", step=step),
+            lambda seconds: self.write("compiled", step=step, seconds=round(seconds, 3)),
+        )
 
 
 def tell_of_waiting(listener: Listener | None) -> Callable[[float], None] | None:

@@ -150,7 +150,8 @@ class Runner:
         """Compute a step or note its failure. Return whether an earlier result must be computed again."""
         self.journal.write("step_began", step=step.name, key=step.key)
         try:
-            seconds = self._compute(step, pulse)
+            with self.journal.compiling_in(step.name):
+                seconds = self._compute(step, pulse)
         except (KeyboardInterrupt, Busy):
             raise
         except BaseException as error:  # a panic in polars is no Exception

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from engine.compiling import on_compiling
 from engine.progress import Progress
 from sessions.journal import Event, Listener, Pace
 from tui.draw.look import plain
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
 LINE_EVERY_S = 15
+COMPILING = "compiling, once"
 
 
 def duration(seconds: float) -> str:
@@ -30,11 +32,14 @@ class Display:
         self._name = self._count = ""
         self._began = self._last_line = 0.0
         self._pace = Pace()
+        self._compiling_s: float | None = None
+        self._is_compiling = False
 
     def begin(self, name: str, count: str = "") -> None:
         self.close()
         self._name, self._count, self._pace = plain(name).plain, count, Pace()
         self._began = self._last_line = time.monotonic()
+        self._compiling_s, self._is_compiling = None, False
         if sys.stderr.isatty():
             self._bars = _bars()
             self._bars.add_task(f"{count}{self._name}", total=None, left="")
@@ -44,15 +49,30 @@ class Display:
         now, share = time.monotonic(), done / total if total else 0
         seconds = self._pace.left(now, share)
         left = "" if seconds is None else f"about {duration(seconds)} left"
+        left = COMPILING if self._is_compiling else left
         if self._bars:
             self._bars.update(self._bars.task_ids[0], completed=share, total=1, left=left)
         elif now - self._last_line > LINE_EVERY_S:
             self._last_line = now
             self.say(f"{share:.0%}" + (f", {left}" if left else ""))
 
+    def compiling(self) -> None:
+        if self._bars:
+            self._bars.update(self._bars.task_ids[0], left=COMPILING, refresh=True)
+        elif self._compiling_s is None:
+            self.say(COMPILING)
+        self._compiling_s, self._is_compiling = self._compiling_s or 0, True
+
+    def compiled(self, seconds: float) -> None:
+        self._compiling_s, self._is_compiling = (self._compiling_s or 0) + seconds, False
+        self._pace.paused(time.monotonic(), seconds)
+        if self._bars:
+            self._bars.update(self._bars.task_ids[0], left="")
+
     def end(self, how: str = "done in") -> None:
         self.close()
-        self.say(f"{how} {duration(time.monotonic() - self._began)}")
+        part = f", of which {duration(self._compiling_s)} compiling" if self._compiling_s else ""
+        self.say(f"{how} {duration(time.monotonic() - self._began)}{part}")
 
     def close(self) -> None:
         if self._bars:
@@ -77,7 +97,8 @@ def showing(name: str) -> Iterator[Progress]:
     display = Display()
     display.begin(name)
     try:
-        yield display.report
+        with on_compiling(display.compiling, display.compiled):
+            yield display.report
     finally:
         display.close()
     display.end()
@@ -106,6 +127,10 @@ def watching() -> Iterator[Listener]:
                 )
             case "progress":
                 display.report(event["done"], event["total"])
+            case "compiling":
+                display.compiling()
+            case "compiled":
+                display.compiled(event["seconds"])
             case "step_resumed":
                 display.say(f"goes on from a checkpoint, after {duration(event['seconds'])} of work")
             case "damage_found":

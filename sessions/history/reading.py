@@ -16,6 +16,8 @@ FIELDS = {
     "fingerprinting": {"step"},
     "step_began": {"step"},
     "step_resumed": {"step"},
+    "compiling": {"step"},
+    "compiled": {"step", "seconds"},
     "damage_found": {"step"},
     "progress": {"step", "done", "total", "measures"},
     "step_done": {"step", "key"},

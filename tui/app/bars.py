@@ -12,7 +12,7 @@ from tui.app.actions import ACTIONS, ALWAYS_IN_FOOTER, DIGITS, PANES
 from tui.app.marks import ENDINGS, MARKS, marked
 from tui.draw.look import SKY, YELLOW, Look, plain
 from tui.draw.tracks import progress_bar
-from tui.progress import duration
+from tui.progress import COMPILING, duration
 
 TABS_IN_A_ROW, TAB_GAP = 5, 2
 GIGABYTE = 10**9
@@ -70,7 +70,8 @@ def progress(run: RunState, states: Counter[str], look: Look, width: int) -> Tex
     counts = Text("  ").join(
         marked(state, f"{states[state]:,}") for state in MARKS if states[state] and state != "running"
     )
-    right = Text.assemble(progress_bar(run.activity.share, 12, look), f" {run.activity.share:4.0%}  ", counts)
+    bar = Text.assemble(progress_bar(run.activity.share, 12, look), f" {run.activity.share:4.0%}")
+    right = Text.assemble(COMPILING if run.activity.is_compiling else bar, "  ", counts)
     return spread(marked(run.state, run.activity.step), right, width)
 
 

@@ -11,7 +11,7 @@ from tui.app.marks import marked
 from tui.draw.charts import Page
 from tui.draw.look import GREY, plain
 from tui.draw.tracks import progress_bar, sparkline
-from tui.progress import duration
+from tui.progress import COMPILING, duration
 from tui.views.embeddings import SPARK_WIDTH, dine_losses, loss_plot
 
 
@@ -67,6 +67,7 @@ def _unfinished(
 def _live(activity: Activity, now: float, page: Page, plot: bool) -> list[Text]:
     curves, look = activity.curves, page.look
     left = f", about {duration(activity.ends - now)} left" if activity.ends and activity.ends > now else ""
+    left = f", {COMPILING}" if activity.is_compiling else left
     rounds = f"round {curves['round'][-1][1]:.0f}" if "round" in curves else ""
     lines = [
         marked("running", activity.step),
