@@ -1,22 +1,19 @@
 """How many cores may compute, and work spread over them in a fixed order."""
 
-import math
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
+from engine.control_groups import core_limits
 from engine.errors import InputError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-SCHEDULER_LIMITS = ("SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS")
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+SCHEDULER_LIMITS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS")
 
 
 def allowed_cores(jobs: int | None = None) -> int:
@@ -26,10 +23,7 @@ def allowed_cores(jobs: int | None = None) -> int:
     limits = [os.cpu_count() or 1, jobs or sys.maxsize]
     limits += [int(value) for name in SCHEDULER_LIMITS if (value := os.getenv(name, "")).isdecimal()]
     if sys.platform == "linux":
-        limits.append(len(os.sched_getaffinity(0)))
-        with suppress(OSError, ValueError):  # no container, or a quota of "max"
-            quota, period = CONTAINER_LIMIT.read_text().split()
-            limits.append(math.ceil(int(quota) / int(period)))
+        limits += [len(os.sched_getaffinity(0)), *core_limits()]
     return max(1, min(limits))
 
 

@@ -9,6 +9,9 @@ from engine.errors import InputError
 from sessions.demo import require_empty
 from tui.options import Jobs, StudyPath, Workspace
 
+LONG_IMPORT_RECORDS = 100_000_000
+"""Before it imports so many, `check` says what that and the run will take."""
+
 
 def sample(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
@@ -80,15 +83,31 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     cores = claim_cores(jobs)
     opened = Study(study, workspace, watching)
     from sessions.setup.embedding_names import embedding_names
-    from sessions.setup.estimates import estimate_study
-    from sessions.setup.machine import remembered_speeds, room_at
-    from tui.wizard.check_report import print_embeddings, print_reading
-    from tui.wizard.reports import print_costs
+    from sessions.setup.estimates import Estimate, estimate_study, planned
+    from sessions.setup.fitting import refuse_unfit
+    from sessions.setup.machine import remembered_speeds
+    from sessions.setup.room import free_disk, idle_memory, room_at
+    from sessions.setup.sizes import unread_records
+    from tui.wizard.check_report import print_costs, print_embeddings, print_reading, print_verdict
+    from tui.wizard.reports import say
 
-    print_embeddings(planned := embedding_names(opened))
+    def estimate() -> Estimate:
+        speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
+        return estimate_study(opened, speeds, cores)
+
+    print_embeddings(first_names := embedding_names(opened))
+    written, plan = planned(opened)
+    if unread_records(written, plan) > LONG_IMPORT_RECORDS:
+        refuse_unfit(written, plan, [step for step in plan.steps.values() if step.stage == "network"], cores)
+        print_costs(estimate(), room_at(opened.workspace, written.limits), cores, judged=True)
     opened.run("network", jobs=cores)
     print_reading(opened.results())
-    if (names := embedding_names(opened)) != planned:
+    if (names := embedding_names(opened)) != first_names:
         print_embeddings(names, "Now that the ties are read, that is ")
-    speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
-    print_costs(estimate_study(opened, speeds), room_at(opened.workspace), cores)
+    if not (found := estimate()).moments:
+        say("Every step is up to date: there is nothing left to run.")
+        return
+    written, plan = planned(opened)
+    print_costs(found, room := room_at(opened.workspace, written.limits), cores)
+    refuse_unfit(written, plan, list(plan.steps.values()), cores)
+    print_verdict(found, room, idle_memory(), free_disk(opened.workspace))

@@ -1,245 +1,260 @@
-"""The time, memory and disk of one step: its work, by the sizes of its inputs, at this computer's speed."""
+"""The time, memory and disk of each kind of work, from the arrays that its code allocates and maps."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
 
 from engine.embedding.settings import DeepWalk, Line
-from sessions.reruns import base_outcome
-from sessions.sections import StudyFile
 from sessions.setup import work
 from sessions.setup.machine import Speeds
-from sessions.setup.sizes import NetworkSize, OutcomeSize, Sizes
-from sessions.stages.attributes import DEGREES, NEIGHBOURS
-from sessions.stages.grid import FromFile, width_of
-from sessions.stages.prediction import Model
-from sessions.stages.respondents import COVARIATES, REGION
-from sessions.steps import Step
+from sessions.setup.sizes import NetworkSize
 
 MB = 10**6
-LIBRARIES_BYTES, READER_BYTES = 850 * MB, 450 * MB
-"""What a process holds before any data: with all libraries loaded, and with those that read alone."""
-KEY_BYTES = 60
-"""For one person's key while tables are joined on it."""
-SMALL_SECONDS, SMALL_BYTES = 0.03, 20_000
-EXPLAINED_MODELS = 5
-COPIES = 3
+SMALL_SECONDS, SMALL_BYTES = 0.02, 10_000
+LANES = 16
+"""Training pads each row of floats to a multiple of this."""
+JOIN_BYTES, STORED_KEY_BYTES = 130, 4
+"""For one person: while two tables are joined on their keys, and in a file."""
+READ_BYTES, READ_CELL_BYTES = 200, 28
+"""For a row of a table of persons while it is read, and for each of its cells."""
+WINDOW_ARCS, SWEEP_ARCS = 1 << 24, 1 << 25
+"""A pass over the ties has so many mapped at once; one by region, so many."""
+PAGE_BYTES = 1 << 21
+"""Reading one row of a mapped file may map this much of it."""
+GENSIM_BYTES = 300
+"""For each person in its vocabulary."""
+TUNING_BYTES, COPIES = 2**31, 3
 """Of the encoded splits: the estimators make their own, and freed memory is not all given back."""
 TREE_SHAP = 0.001
 """The work of explaining one respondent by XGBoost, in its fits."""
-DIFFERENCE_PASSES = 2
-CONTACT_COLUMNS = {DEGREES: 5, NEIGHBOURS: 60}
-"""About what five layers and five attributes give."""
-NOBODY = NetworkSize(0, 0, 0)
+REGION_CELLS = 1 << 25
+"""Utility by region is summed in blocks of so many numbers, with a pass over the ties for each."""
+NUMBA, TORCH, MODELS = "numba", "torch", "models"
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float = SMALL_SECONDS
     memory: float = 0
-    """At its peak, with the files that it maps."""
+    """At its peak, with the files that it maps, and without the libraries."""
+    needed: float = 0
+    """The part of that without which it cannot run: its own arrays, and the files that it reads at random."""
     disk: float = SMALL_BYTES
     """What its result keeps."""
     scratch: float = 0
-    """Disk that it needs only while it runs."""
-
-    def __add__(self, later: "Cost") -> "Cost":
-        return Cost(
-            self.seconds + later.seconds,
-            max(self.memory, later.memory),
-            self.disk + later.disk,
-            max(self.scratch, later.scratch),
-        )
+    """The disk that it takes beyond that while it runs."""
+    libraries: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    """The modules of `engine` that it compiles on first use."""
 
 
-NOTHING = Cost(0, 0, 0)
+def vector_bytes(persons: int, width: int) -> int:
+    return 4 * persons * width
 
 
-class CostModel:
-    def __init__(self, study: StudyFile, sizes: Sizes, speeds: Speeds) -> None:
-        self._study, self._sizes, self._speeds = study, sizes, speeds
-        self._widest = (NOBODY, 0, NOTHING)
-        """The largest network and dimension so far, and its training: what a step that waits may get."""
+def stored_bytes(network: NetworkSize) -> int:
+    """A tie is two arcs, each a target and a set of relations; a person is an offset."""
+    return 12 * network.ties + 8 * network.persons
 
-    def of(self, step: Step) -> Cost:
-        """Return a step's cost. Ask for all steps, in the order of the plan."""
-        cost = self._of_placeholder(step) if step.call is None else self._of_call(step)
-        return replace(
-            cost, memory=cost.memory + (READER_BYTES if step.stage == "network" else LIBRARIES_BYTES)
-        )
 
-    def _of_call(self, step: Step) -> Cost:
-        assert step.call is not None
-        speeds, sizes, arguments = self._speeds, self._sizes, step.call.arguments
-        network, dimension = self._network_of(step), self._dimension_of(step)
-        stored, vectors = _stored(network), 4 * network.persons * dimension
-        settings, model, runs = (arguments.get(name) for name in ("settings", "model", "runs"))
-        if isinstance(settings, DeepWalk | Line | FromFile):
-            cost = self._embedding(network, settings, vectors)
-            self._widest = max(
-                self._widest, (network, dimension, cost), key=lambda own: (own[0].ties, own[1])
-            )
-            return cost
-        if isinstance(model, Model):
-            fitting = self._fitting(self._outcome_of(step), model, dimension)
-            return self._explaining(fitting) if step.stage == "shap" else self._fitting_cost(fitting)
-        if isinstance(runs, int):
-            return Cost(speeds.louvain * work.louvain_runs(sizes.regions, runs), 64 * sizes.regions**2)
-        match step.call.task.function.__name__:
-            case "import_ties":
-                seconds = speeds.record * network.records * work.beyond_cache(network.persons)
-                return Cost(
-                    seconds,
-                    150 * network.persons + min(20 * network.records, 600 * MB),
-                    stored,
-                    16 * network.records,
-                )
-            case "read_persons":
-                return Cost(speeds.record * 3 * sizes.persons, 300 * sizes.persons, 15 * sizes.persons)
-            case "choose_layers":
-                return Cost(speeds.arc * network.ties, stored, stored)
-            case "disentangle":
-                return self._dine(network, dimension)
-            case "measure_contacts":
-                return Cost(
-                    SMALL_SECONDS + speeds.record * network.persons, stored + KEY_BYTES * sizes.persons
-                )
-            case "pass_over_differences":
-                cost = self._utility(network, dimension)
-                return replace(cost, seconds=DIFFERENCE_PASSES * cost.seconds, disk=SMALL_BYTES)
-            case "compare_factors":
-                return Cost(1)
-            case "extract_vectors":
-                return Cost(disk=4 * dimension * sizes.outcomes[self._outcome_of(step)].respondents)
-            case "pass_over_ties":
-                return self._utility(network, dimension)
-            case "aggregate_ties" | "map_utility":
-                return self._by_region(network)
-            case "describe_network" | "find_households" | "find_respondents" | "break_down_strength":
-                return Cost(
-                    SMALL_SECONDS + speeds.record * network.persons, vectors + KEY_BYTES * sizes.persons
-                )
-            case "read_flows" | "describe_connectivity" | "compare_networks":
-                return self._by_region(NOBODY)
-        return Cost()
+def _padded(width: int) -> int:
+    return math.ceil(width / LANES) * LANES
 
-    def _embedding(self, network: NetworkSize, settings: DeepWalk | Line | FromFile, vectors: int) -> Cost:
-        if isinstance(settings, FromFile):
-            return Cost(self._speeds.record * vectors / 8, vectors + KEY_BYTES * network.persons, vectors)
+
+def _passing(network: NetworkSize, arcs: int = WINDOW_ARCS, each: int = 6) -> int:
+    """Return what a pass maps of a network."""
+    return each * min(2 * network.ties, arcs) + 8 * network.persons
+
+
+@dataclass(frozen=True)
+class Costs:
+    """At the speeds of one computer. `listed` is always the rows of the table of persons."""
+
+    speeds: Speeds
+    cores: int
+    checkpoint_seconds: float
+    regions: int
+    are_least: bool = False
+
+    def importing(self, network: NetworkSize) -> Cost:
+        seconds = self.speeds.record * network.records * work.import_slowing(network.persons)
+        seconds += 4 * self.speeds.key * network.persons
+        slots = 16 * 2 ** math.ceil(math.log2(2 * network.persons + 1))
+        # Each core sorts a bucket of 8-byte records, while the one before is merged and reversed.
+        bucket = min(network.records, max(1 << 20, network.records // 256))
+        blocks = min(network.records, 1 << 20) * (150 + 20 * self.cores)
+        memory = slots + blocks + 150 * network.persons + (8 * self.cores + 40) * bucket
+        stored = stored_bytes(network) + STORED_KEY_BYTES * network.persons
+        # The spill has 9 bytes a row and its buckets 8. Buckets that are in a checkpoint stay to the end.
+        is_saved = seconds > self.checkpoint_seconds
+        scratch = max(9 * network.records - stored, 8 * network.records * is_saved)
+        kernels = ("network.building",)
+        return Cost(seconds, memory, slots + 32 * network.persons, stored, scratch, (NUMBA,), kernels)
+
+    def reading(self, rows: int, columns: int) -> Cost:
+        seconds = SMALL_SECONDS + self.speeds.key * rows * (6 + 2 * columns)
+        memory = rows * (READ_BYTES + READ_CELL_BYTES * columns)
+        return Cost(seconds, memory, rows * (32 + 8 * columns), SMALL_BYTES + rows * (2 + columns))
+
+    def joining(self, persons: int, times: float = 1) -> Cost:
+        """Match the keys of two tables of persons."""
+        seconds = SMALL_SECONDS + times * self.speeds.key * persons * work.beyond_cache(persons)
+        return Cost(seconds, JOIN_BYTES * persons, 16 * persons)
+
+    def choosing_layers(self, network: NetworkSize, ties: int) -> Cost:
+        seconds = SMALL_SECONDS + self.speeds.byte * 25 * network.ties
+        memory = _passing(network) + 40 * min(2 * network.ties, 1 << 22)
+        return Cost(seconds, memory, disk=stored_bytes(replace(network, ties=ties)))
+
+    def training(self, network: NetworkSize, settings: DeepWalk | Line) -> Cost:
+        """Both methods jump about in the arcs, at 4 bytes each, so all of those must stay in memory."""
+        persons, arcs = network.persons, 8 * network.ties
         if isinstance(settings, Line):
-            tokens = work.samples(network.persons, network.ties, settings)
+            parts = {"first": 1, "second": 2, "both": 3}[settings.order]
+            tables = vector_bytes(persons, parts * _padded(settings.dimension))
+            vectors, tokens = vector_bytes(persons, settings.width), work.samples(persons, network.ties, settings)
+            # At the end the vectors are copied out of the table. A person has offsets, factors and signposts.
+            memory, needed = tables + arcs + vectors + 30 * persons, tables + max(arcs, vectors) + 16 * persons
+            kernel = "embedding.line_training"
         else:
-            tokens = work.tokens(network.persons, settings)
-        # Two tables of vectors, the arcs, and for each person offsets, visits and chances.
+            tables = 2 * vector_bytes(persons, _padded(settings.dimension))
+            vectors, tokens = vector_bytes(persons, settings.dimension), work.tokens(persons, settings)
+            own, kernel = 50, "embedding.training"  # offsets, visits, noise, and the order of the starts
+            if settings.backend == "gensim":
+                tables, own, kernel = 2 * vectors, GENSIM_BYTES, "embedding.walks"
+            memory, needed = tables + arcs + own * persons, tables + arcs + 32 * persons
+        seconds = SMALL_SECONDS + self.speeds.token * tokens
+        # The last checkpoint stays until the next is whole, or the result is. A run can do without them.
+        saves = 0 if self.are_least else seconds // self.checkpoint_seconds
+        saved = tables + 8 * persons
+        scratch = 2 * saved - vectors if saves > 1 else saves * saved
+        return Cost(seconds, memory, needed, vectors, scratch, (NUMBA,), (kernel,))
+
+    def reading_vectors(self, persons: int, width: int) -> Cost:
+        cost, vectors = self.joining(persons, 2 + width / 4), vector_bytes(persons, width)
+        return replace(cost, memory=cost.memory + vectors, disk=vectors)
+
+    def dine(self, persons: int, width: int) -> Cost:
+        """It draws rows from the mapped vectors, and fills a mapped result."""
+        vectors = vector_bytes(persons, width)
+        seconds = self.speeds.dine * work.dine_steps(persons) * work.dine_step(persons, width)
+        batch = 80 * min(persons, work.DINE_BATCH) * width
+        return Cost(seconds, 2 * vectors + 16 * persons + batch, vectors, vectors, libraries=(TORCH,))
+
+    def extracting(self, persons: int, width: int, respondents: int) -> Cost:
+        own = vector_bytes(respondents, width)
+        mapped = min(vector_bytes(persons, width), PAGE_BYTES * respondents)
+        return Cost(SMALL_SECONDS + 10 * self.speeds.byte * own, mapped + 4 * own, own, SMALL_BYTES + own)
+
+    def contacts(
+        self, network: NetworkSize, listed: int, attributes: int, respondents: int, columns: int
+    ) -> Cost:
+        cost = self.joining(listed if attributes else 0, 1 + attributes / 3)
+        arcs = 2 * network.ties * min(1, respondents / max(1, network.persons))
+        records = 10 * network.persons * attributes
         return Cost(
-            self._speeds.token * tokens, 2 * vectors + 8 * network.ties + 48 * network.persons, vectors
+            cost.seconds + self.speeds.arc * arcs,
+            cost.memory + records + _passing(network) + 16 * respondents * columns,
+            records,
+            SMALL_BYTES + 4 * respondents * columns,
+            libraries=(NUMBA,),
+            kernels=("network.contacts",),
         )
 
-    def _dine(self, network: NetworkSize, dimension: int) -> Cost:
-        vectors, steps = 4 * network.persons * dimension, work.dine_steps(network.persons)
-        return Cost(
-            self._speeds.dine * steps * work.dine_step(network.persons, dimension), 2 * vectors, vectors
-        )
+    def fitting(self, model: work.Fitting) -> Cost:
+        seconds = SMALL_SECONDS + getattr(self.speeds, model.estimator) * work.fits(model)
+        splits = 8 * model.rows * (model.width + 20) * model.inner_folds
+        memory = COPIES * min(splits * model.folds, max(splits, TUNING_BYTES))
+        # Each core fits a model of its own.
+        memory += min(self.cores, model.folds * model.inner_folds) * (2 * MB + splits / model.inner_folds)
+        return Cost(seconds, memory, 8 * model.rows * model.width, 2 * SMALL_BYTES, libraries=(MODELS,))
 
-    def _of_placeholder(self, step: Step) -> Cost:
-        network, dimension, training = self._widest
-        if "stability" in step.tables:
-            repeat = (
-                training
-                + self._dine(network, dimension)
-                + self._explaining_any(step)
-                + self._utility(network, dimension)
-            )
-            return sum([repeat] * (self._study.design.repeats - 1), NOTHING)
-        if step.stage == "utility":
-            cost = self._utility(network, dimension)
-            return replace(cost, seconds=(1 + DIFFERENCE_PASSES) * cost.seconds)
-        if step.stage != "shap":
-            return self._by_region(network)
-        cost = self._explaining_any(step)
-        return replace(cost, seconds=cost.seconds * (EXPLAINED_MODELS if dimension else 1))
-
-    def _explaining_any(self, placeholder: Step) -> Cost:
-        """Which estimator wins is not yet known, so this is the mean over them."""
-        assert placeholder.awaits is not None
-        design = self._study.design
-        outcome = self._sizes.outcomes[base_outcome(str(placeholder.awaits.labels["outcome"]))]
-        fitting = self._fitting_of(outcome, self._widest[1] + outcome.covariates)
-        costs = [
-            self._explaining(replace(fitting, estimator=name)) for name in design.estimators if name != "knn"
-        ]
-        total = sum(costs, NOTHING)
-        return replace(total, seconds=total.seconds / len(costs))
-
-    def _fitting_of(self, outcome: OutcomeSize, width: int) -> work.Fitting:
-        design, folds = self._study.design, self._study.prediction.folds
-        outputs = outcome.classes if outcome.classes > 2 else 1
-        return work.Fitting(
-            "", outcome.respondents, width, outputs, folds, design.inner_folds, design.trials, design.prune
-        )
-
-    def _fitting(self, name: str, model: Model, dimension: int) -> work.Fitting:
-        outcome = self._sizes.outcomes[name]
-        widths = {COVARIATES: outcome.covariates, REGION: 1, **CONTACT_COLUMNS}
-        width = sum(widths[file] for part in model.features for file in part.files)
-        return replace(
-            self._fitting_of(outcome, width + (dimension if model.extract else 0)), estimator=model.estimator
-        )
-
-    def _fitting_cost(self, fitting: work.Fitting) -> Cost:
-        seconds = getattr(self._speeds, fitting.estimator) * work.fits(fitting)
-        splits = 8 * fitting.rows * (fitting.width + 20) * fitting.inner_folds
-        return Cost(seconds, COPIES * min(splits * fitting.folds, max(splits, 2**31)))
-
-    def _explaining(self, fitting: work.Fitting) -> Cost:
+    def explaining(self, model: work.Fitting) -> Cost:
         """One search on all respondents, and SHAP values for each of them."""
-        cost = self._fitting_cost(fitting)
-        values = self._speeds.xgb * TREE_SHAP * fitting.rows if fitting.estimator == "xgb" else 0
-        return replace(cost, seconds=cost.seconds * 1.5 / fitting.folds + values)
-
-    def _utility(self, network: NetworkSize, dimension: int) -> Cost:
-        vectors = 4 * network.persons * dimension
-        arcs = (
-            2 * network.ties * max(1, dimension / work.USUAL.dimension) * work.beyond_cache(network.persons)
+        cost, is_trees = self.fitting(model), model.estimator == "xgb"
+        return replace(
+            cost,
+            seconds=cost.seconds * 1.5 / model.folds + is_trees * self.speeds.xgb * TREE_SHAP * model.rows,
+            disk=SMALL_BYTES + 8 * model.rows * model.width,
+            libraries=(MODELS, NUMBA),
+            kernels=("prediction.tree_shap",) if is_trees else (),
         )
-        return Cost(0.3 + self._speeds.arc * arcs, _stored(network) + 2 * vectors, vectors + MB)
 
-    def _by_region(self, network: NetworkSize) -> Cost:
-        pairs = self._sizes.regions**2
-        seconds = (
-            SMALL_SECONDS
-            + self._speeds.arc * network.ties
-            + self._speeds.record * (network.persons + 2 * pairs)
-        )
+    def utility(self, network: NetworkSize, width: int) -> Cost:
+        """It reads the vectors at random, and fills a mapped table of strengths."""
+        vectors = vector_bytes(network.persons, width)
+        histograms = 8 * 256 * width * 6 * network.layers * (12 + self.cores)
         return Cost(
-            seconds, _stored(network) + KEY_BYTES * network.persons + 100 * pairs, SMALL_BYTES + 16 * pairs
+            0.1 + self._pass_seconds(network, width),
+            2 * vectors + _passing(network, WINDOW_ARCS + (self.cores << 20)) + histograms,
+            vectors,
+            vectors + MB,
+            libraries=(NUMBA,),
+            kernels=("explanation.utility",),
         )
 
-    def _network_of(self, step: Step) -> NetworkSize:
-        found = next((other for other in _sources(step) if other.name.startswith("import ")), None)
-        return self._sizes.networks[found.name.removeprefix("import ")] if found else NOBODY
+    def strength(self, persons: int, width: int, listed: int, attributes: int) -> Cost:
+        cost, vectors = self.joining(listed, 1 + attributes), vector_bytes(persons, width)
+        seconds = cost.seconds + self.speeds.byte * 2.5 * attributes * vector_bytes(listed, width)
+        return replace(cost, seconds=seconds, memory=cost.memory + vectors + 24 * min(listed, 1 << 17) * width)
 
-    def _outcome_of(self, step: Step) -> str:
-        return next(s.name.removeprefix("prepare ") for s in _sources(step) if s.name.startswith("prepare "))
-
-    def _dimension_of(self, step: Step) -> int:
-        settings = (other.call.arguments.get("settings") for other in _sources(step) if other.call)
-        return next(
-            (
-                width_of(found) or work.USUAL.dimension
-                for found in settings
-                if isinstance(found, DeepWalk | Line | FromFile)
-            ),
-            0,
+    def differences(self, network: NetworkSize, width: int, listed: int, attributes: int) -> Cost:
+        cost = self.joining(listed, 1 + attributes)
+        needed = vector_bytes(network.persons, width) + 8 * network.persons * attributes
+        spans = self.cores * min(network.ties, 1 << 19) * (40 + 8 * attributes)
+        return Cost(
+            cost.seconds + self._pass_seconds(network, width) * (0.5 + 0.15 * attributes),
+            needed + cost.memory + spans + _passing(network, each=4),
+            needed,
+            libraries=(NUMBA,),
+            kernels=("explanation.differences",),
         )
 
+    def stability(self, persons: int, width: int, repeats: int) -> Cost:
+        """It maps one repeat's strengths at a time."""
+        vectors = vector_bytes(persons, width)
+        seconds = 0.1 + self.speeds.byte * 2 * repeats * vectors
+        return Cost(seconds, vectors + 8 * persons + min(vectors, 50 * MB))
 
-def _sources(step: Step) -> Iterator[Step]:
-    """Yield the step and all that it is made from, the embeddings' side before the respondents'."""
-    yield step
-    for other in sorted(step.needs, key=lambda other: other.name.startswith(("prepare ", "link "))):
-        yield from _sources(other)
+    def aggregating(self, network: NetworkSize, listed: int) -> Cost:
+        cost, counts = self.joining(listed), self.by_region(network.layers)
+        return Cost(
+            cost.seconds + counts.seconds + 0.25 * self._pass_seconds(network, 0),
+            cost.memory + counts.memory + _passing(network, SWEEP_ARCS),
+            cost.needed,
+            counts.disk if not self.are_least else 8 * self.regions**2,
+            libraries=(NUMBA,),
+            kernels=("regions.aggregation",),
+        )
 
+    def mapping(self, network: NetworkSize, width: int, listed: int) -> Cost:
+        cost, cells = self.joining(listed), self.regions**2 * width
+        vectors = vector_bytes(network.persons, width)
+        return Cost(
+            cost.seconds + 0.7 * self._pass_seconds(network, width) + 30 * self.speeds.byte * cells,
+            cost.memory + vectors + _passing(network, SWEEP_ARCS, 4) + 24 * min(cells, REGION_CELLS),
+            vectors,
+            libraries=(NUMBA,),
+            kernels=("regions.aggregation",),
+        )
 
-def _stored(network: NetworkSize) -> float:
-    """A tie is two arcs, each a target and a set of relations; a person is an offset and a key."""
-    return 12 * network.ties + 14 * network.persons
+    def by_region(self, layers: int) -> Cost:
+        """Work on every pair of regions, in each layer and in all together."""
+        cells = self.regions**2 * (1 + layers * (layers > 1))
+        return Cost(
+            SMALL_SECONDS + self.speeds.key * cells,
+            8 * cells + 60 * self.regions**2,
+            disk=SMALL_BYTES + (0 if self.are_least else 8 * cells),
+        )
+
+    def communities(self, runs: int) -> Cost:
+        return Cost(
+            SMALL_SECONDS + self.speeds.louvain * work.louvain_runs(self.regions, runs),
+            (56 + 8 * self.cores) * self.regions**2,
+            8 * self.regions**2,
+            libraries=(NUMBA,),
+            kernels=("communities.louvain",),
+        )
+
+    def _pass_seconds(self, network: NetworkSize, width: int) -> float:
+        wider = max(1, width / work.USUAL.dimension)
+        return self.speeds.arc * 2 * network.ties * wider * work.pass_slowing(network.persons)

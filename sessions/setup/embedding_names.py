@@ -1,9 +1,7 @@
 """The embeddings that a study will make."""
 
-from sessions.planning import make_plan
-from sessions.store import Workspace
+from sessions.setup.estimates import planned
 from sessions.study import Study
-from sessions.study_file import read_study
 
 
 def embedding_names(study: Study) -> list[str]:
@@ -11,7 +9,5 @@ def embedding_names(study: Study) -> list[str]:
 
     No large file is read, so the import may still add a layer, or drop a network without respondents.
     """
-    steps = make_plan(
-        read_study(study.path)[0], Workspace(study.workspace, defer_large=True, study=study.path)
-    ).steps.values()
+    steps = planned(study)[1].steps.values()
     return [str(step.labels["embedding"]) for step in steps if "embeddings" in step.tables]

@@ -1,6 +1,6 @@
-"""What the steps still to run will cost, for a study that has been read or for a draft."""
+"""What the steps still to run will cost, for a study or for a draft, by step and by stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
@@ -9,23 +9,19 @@ from engine.progress import Progress, silent
 from sessions.digests import InputDigests
 from sessions.planning import make_plan
 from sessions.sections import Embeddings, StudyFile
-from sessions.setup.costs import NOTHING, Cost, CostModel
 from sessions.setup.draft import Draft
-from sessions.setup.machine import Room, Speeds
-from sessions.setup.sizes import Sizes, counted_sizes, judged_sizes
+from sessions.setup.draft_sizes import sizes_of_draft
+from sessions.setup.forecast import Moment, forecast, to_compute
+from sessions.setup.machine import Speeds
+from sessions.setup.room import Room
+from sessions.setup.sizes import Sizes, sizes_of
 from sessions.setup.writing import study_of
-from sessions.steps import STAGES, Plan, Step
+from sessions.steps import STAGES, Plan
 from sessions.store import Workspace
 from sessions.study import Study
 from sessions.study_file import read_study
-from sessions.tables import Tables
 
 MOST_LINES = 30
-SLOWER, FASTER = 2.0, 0.5
-"""The range around an estimate of time. Sizes that are only judged widen it by the factor below."""
-UNCOUNTED = 1.2
-MARGIN = 1.25
-"""On memory and disk."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +30,15 @@ class Need:
 
     name: str
     steps: int
-    seconds: tuple[float, float]
+    seconds: float
     memory: float
     disk: float
+    """The most that the run has added to the workspace during these steps."""
+
+    @classmethod
+    def of(cls, name: str, moments: Sequence[Moment]) -> "Need":
+        memory, disk = (max([0, *(getattr(own, what) for own in moments)]) for what in ("memory", "disk"))
+        return cls(name, len(moments), sum(moment.seconds for moment in moments), memory, disk)
 
     def lacks(self, room: Room) -> list[str]:
         return [name for name in ("memory", "disk") if getattr(self, name) > getattr(room, name)]
@@ -44,11 +46,30 @@ class Need:
 
 @dataclass(frozen=True)
 class Estimate:
-    lines: list[Need]
-    """A line for each step, or for like steps together where there are many."""
-    stages: list[Need]
-    total: Need
+    moments: list[Moment]
     embeddings: int
+
+    @property
+    def total(self) -> Need:
+        return Need.of("in all", self.moments)
+
+    @property
+    def stages(self) -> list[Need]:
+        return [Need.of(stage, own) for stage, own in self._grouped(lambda moment: moment.stage).items()]
+
+    @property
+    def lines(self) -> list[Need]:
+        """A line for each step, or for like steps together where there are many."""
+        for name_of in (lambda moment: moment.name, _kind):
+            if len(groups := self._grouped(name_of)) <= MOST_LINES:
+                return [Need.of(own[0].name if len(own) == 1 else name, own) for name, own in groups.items()]
+        return self.stages
+
+    def _grouped(self, name_of: Callable[[Moment], str]) -> dict[str, list[Moment]]:
+        groups: dict[str, list[Moment]] = {}
+        for moment in sorted(self.moments, key=lambda moment: STAGES.index(moment.stage)):
+            groups.setdefault(name_of(moment), []).append(moment)
+        return groups
 
 
 class _Unread(InputDigests):
@@ -58,14 +79,19 @@ class _Unread(InputDigests):
         return ""
 
 
-def estimate_study(study: Study, speeds: Speeds) -> Estimate:
-    """Estimate what is left of a study whose stage "network" has run."""
+def planned(study: Study) -> tuple[StudyFile, Plan]:
+    """Return a study and its plan as a run begins with them, before it reads any large file."""
     written = read_study(study.path)[0]
-    plan = make_plan(written, Workspace(study.workspace))
-    return _estimate(written, plan, counted_sizes(written, Tables(plan.steps.values())), speeds)
+    return written, make_plan(written, Workspace(study.workspace, defer_large=True, study=study.path))
 
 
-def estimate_draft(draft: Draft, preset: str, folder: Path, speeds: Speeds) -> Estimate:
+def estimate_study(study: Study, speeds: Speeds, cores: int) -> Estimate:
+    """Estimate what is left of a study. What has not been read is judged from the openings of the files."""
+    written, plan = planned(study)
+    return _estimate(written, plan, sizes_of(written, plan), speeds, cores)
+
+
+def estimate_draft(draft: Draft, preset: str, folder: Path, speeds: Speeds, cores: int) -> Estimate:
     """Estimate a whole run. No more of any file is read than its header, and nothing is written."""
     study, nowhere = study_of(replace(draft, preset=preset), folder), Workspace(folder / uuid4().hex)
     # A run finds out that the respondents are not in a network with its own persons, and does not embed it.
@@ -73,40 +99,18 @@ def estimate_draft(draft: Draft, preset: str, folder: Path, speeds: Speeds) -> E
     if study.outcomes and linked:
         study = study.model_copy(update={"embeddings": [Embeddings(networks=linked)]})
     nowhere.inputs = _Unread(nowhere.results / "inputs.json")
-    return _estimate(study, make_plan(study, nowhere), judged_sizes(draft), speeds)
+    return _estimate(study, make_plan(study, nowhere), sizes_of_draft(draft), speeds, cores)
 
 
-def _estimate(study: StudyFile, plan: Plan, sizes: Sizes, speeds: Speeds) -> Estimate:
-    model = CostModel(study, sizes, speeds)
-    costs = {step: model.of(step) for step in plan.steps.values()}
-    left = sorted((step for step in costs if not step.result), key=lambda step: STAGES.index(step.stage))
-    doubt = 1 if sizes.counted else UNCOUNTED
-
-    def need(name: str, steps: list[Step], more: Cost = NOTHING) -> Need:
-        cost = sum((costs[step] for step in steps), more)
-        seconds = cost.seconds * FASTER / doubt, cost.seconds * SLOWER * doubt
-        return Need(name, len(steps), seconds, cost.memory * MARGIN, (cost.disk + cost.scratch) * MARGIN)
-
-    def grouped(name_of: Callable[[Step], str]) -> dict[str, list[Step]]:
-        groups: dict[str, list[Step]] = {}
-        for step in left:
-            groups.setdefault(name_of(step), []).append(step)
-        return groups
-
-    by_stage = grouped(lambda step: step.stage)
-    finer = (grouped(lambda step: step.name), grouped(_kind))
-    groups = next((groups for groups in finer if len(groups) <= MOST_LINES), by_stage)
-    return Estimate(
-        [need(steps[0].name if len(steps) == 1 else name, steps) for name, steps in groups.items()],
-        [need(stage, steps) for stage, steps in by_stage.items()],
-        need("in all", left, Cost(speeds.loading, 0, 0) if left else NOTHING),
-        sum("embeddings" in step.tables for step in costs),
-    )
+def _estimate(study: StudyFile, plan: Plan, sizes: Sizes, speeds: Speeds, cores: int) -> Estimate:
+    steps = list(plan.steps.values())
+    moments = forecast(study, plan, to_compute(plan, steps), sizes, speeds, cores)
+    return Estimate(moments, sum("embeddings" in step.tables for step in steps))
 
 
-def _kind(step: Step) -> str:
+def _kind(moment: Moment) -> str:
     """Return what like steps are called together: by their verb, and predictions by outcome and estimator."""
-    if step.stage == "predict" and "estimator" in step.labels:
-        return f"predict {step.labels['outcome']}: {step.labels['estimator']}"
-    verb = step.name.split()[0]
-    return verb if step.stage in ("embed", "dine", "predict") else step.stage
+    labels = moment.step.labels if moment.step else {}
+    if moment.stage == "predict" and "estimator" in labels:
+        return f"predict {labels['outcome']}: {labels['estimator']}"
+    return moment.name.split()[0] if moment.stage in ("embed", "dine", "predict") else moment.stage

@@ -1,9 +1,7 @@
-"""What this computer has free, and how fast it works."""
+"""How fast this computer works."""
 
 import json
-import os
 import platform
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,21 +9,10 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import psutil
-
 from sessions.digests import write_json
 from sessions.steps import version_of
 
 SPEEDS = "speeds.json"
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-@dataclass(frozen=True)
-class Room:
-    """Free bytes."""
-
-    memory: int
-    disk: int
 
 
 @dataclass(frozen=True)
@@ -34,6 +21,12 @@ class Speeds:
 
     loading: float
     """To import the libraries that a run computes with."""
+    compiling: float
+    """To compile one small kernel."""
+    byte: float
+    """To read a byte for its digest."""
+    key: float
+    """To find one person's key among the others."""
     record: float
     token: float
     dine: float
@@ -42,18 +35,6 @@ class Speeds:
     xgb: float
     arc: float
     louvain: float
-
-
-def room_at(workspace: Path) -> Room:
-    memory = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):  # no container, or a limit of "max"
-        memory.append(int(CONTAINER_LIMIT.read_text()))
-    if (megabytes := os.getenv("SLURM_MEM_PER_NODE", "")).isdecimal() and int(megabytes):
-        memory.append(int(megabytes) << 20)
-    existing = next(
-        folder for folder in (workspace.absolute(), *workspace.absolute().parents) if folder.exists()
-    )
-    return Room(min(memory), shutil.disk_usage(existing).free)
 
 
 def measure_speeds(cores: int, cancelled: Callable[[], bool] = lambda: False) -> Speeds:
@@ -83,5 +64,6 @@ def remembered_speeds(
             return Speeds(**kept["speeds"])
     with timing():
         speeds = measure_speeds(cores)
+    workspace.mkdir(parents=True, exist_ok=True)
     write_json(path, {"taken_on": taken_on, "speeds": asdict(speeds)})
     return speeds

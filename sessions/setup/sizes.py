@@ -1,17 +1,34 @@
-"""How large a study's networks and outcomes are: counted after reading them, or judged from a draft."""
+"""How large a study's inputs are: counted if a step has read them, and otherwise judged from their files."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from engine.errors import InputError
+from engine.reading.files import Form, open_table
+from sessions import input_sections
+from sessions.digests import read_json
 from sessions.sections import StudyFile
-from sessions.setup.column_roles import same_persons
-from sessions.setup.draft import Draft, Holds, Input, Role
+from sessions.stages.people import form_of, variable_file
+from sessions.steps import FACTS, Plan, Step
 from sessions.tables import Tables
 
-TIES_PER_RECORD = 0.6
+TIES_PER_RECORD, FEWEST_TIES_PER_RECORD = 0.5, 0.2
 """Most files list a tie from both of its ends, and some under several relations."""
-FEWEST_RECORDS_EACH = 10
+FEWEST_RECORDS_EACH, USUAL_RECORDS_EACH, MOST_RECORDS_EACH = 10, 100, 150
+"""For one person. A national register has about 180, but then its table of persons sets the number."""
+SURE_SHARE = 0.9
+"""Of the rows that a file's opening promises: later rows may be longer."""
+SMALL_FILE_BYTES = 1 << 25
+USUAL_LAYERS, USUAL_LEVELS, MOST_LEVELS = 5, 2, 20
+HEADER_BYTES = 128
+"""Of a stored array."""
+READERS = ("read_persons", "read_survey", "read_regions")
 
 
 @dataclass(frozen=True)
@@ -19,6 +36,7 @@ class NetworkSize:
     persons: int
     records: int
     ties: int
+    layers: int = USUAL_LAYERS
 
 
 @dataclass(frozen=True)
@@ -32,60 +50,119 @@ class OutcomeSize:
 
 @dataclass(frozen=True)
 class Sizes:
-    networks: dict[str, NetworkSize]
-    outcomes: dict[str, OutcomeSize]
+    networks: Mapping[str, NetworkSize]
+    outcomes: Mapping[str, OutcomeSize]
     persons: int
     """In the largest table of persons or network."""
     regions: int
-    counted: bool
+    rows: Mapping[Step, int] = field(default_factory=dict)
+    """By the step that reads a table."""
+    parts: Mapping[Step, int] = field(default_factory=dict)
+    """Ties, by the step that chooses some layers."""
+    are_counted: bool = False
+    """Whether all networks have been imported."""
+    are_least: bool = False
+    """Whether what is not known is put at the least that it can well be, and not at the likeliest."""
 
 
-def counted_sizes(study: StudyFile, tables: Tables) -> Sizes:
-    """Return the sizes of a study whose stage "network" has run."""
-    networks = {
-        row["network"]: NetworkSize(row["persons"] - row["isolated"], row["records"], row["ties"])
-        for row in tables.rows("networks")
-    }
-    outcomes = {
-        name: OutcomeSize(
-            tables.about("outcomes", outcome=name)["persons"].item(),
-            tables.about("classes", outcome=name).height,
-            len(outcome.covariates),
-        )
-        for name, outcome in study.outcomes.items()
-    }
-    persons = max((row["persons"] for row in tables.rows("networks")), default=0)
-    return Sizes(networks, outcomes, persons, tables.about("regions").height, counted=True)
-
-
-def judged_sizes(draft: Draft) -> Sizes:
-    """Return sizes from the openings of the files alone."""
-    networks = {name: _network(draft, files) for name, files in draft.networks(Holds.TIES).items()}
+def sizes_of(study: StudyFile, plan: Plan, *, least: bool = False) -> Sizes:
+    """No more of an input is read than its opening, and with `least` nothing of a small one."""
+    rows = {step: _table_rows(step, least) for step in steps_of(plan, *READERS)}
+    by_name = {step.name: count for step, count in rows.items()}
+    networks = {}
+    for name, written in study.tie_networks.items():
+        listed = by_name.get(f"read networks.{name}.persons", by_name.get("read persons"))
+        imported = plan.steps[f"import {name}"]
+        networks[name] = _counted(imported, written) if imported.result else _judged(written, listed, least)
+    tables = Tables((step for step in plan.steps.values() if step.stage == "network"), partial=True)
+    asked = 0 if least else by_name.get("read survey", by_name.get("read persons", 0))
     outcomes = {}
-    if question := draft.question:
-        column = question.column
-        rows = next(file.sample.rows for file in draft.inputs if column in file.sample.columns.values())
-        classes = 0 if question.is_number else len(column.classes)
-        outcomes[column.name] = OutcomeSize(round(rows * column.filled), classes, len(question.covariates))
-    tables = draft.holding(Holds.PERSONS, Holds.OWN_PERSONS)
-    persons = max([0, *(file.sample.rows for file in tables), *(size.persons for size in networks.values())])
-    regions = [file.sample.rows for file in draft.holding(Holds.REGIONS)]
-    return Sizes(networks, outcomes, persons, max(regions, default=0), counted=False)
+    for name, outcome in study.outcomes.items():
+        found = tables.rows("outcomes", outcome=name)
+        classes = tables.about("classes", outcome=name).height
+        outcomes[name] = OutcomeSize(found[0]["persons"] if found else asked, classes, len(outcome.covariates))
+    parts = {step: _ties_of_layers(step, networks, least) for step in steps_of(plan, "choose_layers")}
+    persons = max([0, *rows.values(), *(network.persons for network in networks.values())])
+    are_counted = all(step.result for step in steps_of(plan, "import_ties"))
+    return Sizes(networks, outcomes, persons, by_name.get("read regions", 0), rows, parts, are_counted, least)
 
 
-def _network(draft: Draft, files: list[Input]) -> NetworkSize:
-    ends = [file.key(role)[-1] for file in files for role in (Role.SOURCE, Role.TARGET)]
-    records = sum(file.sample.rows for file in files)
-    persons = seen = pl.concat([end.distinct for end in ends]).n_unique()
-    if not all(file.sample.whole for file in files):
-        listed = [
-            table.sample.rows
-            for table in draft.holding(Holds.PERSONS, Holds.OWN_PERSONS)
-            if any(same_persons(table.key()[-1], end) for end in ends)
-        ]
-        # Without a table of persons, new ones are taken to turn up ever more slowly.
-        read = sum(len(end.labels) for end in ends) / 2
-        persons = max(
-            listed, default=min(round(seen * (records / read) ** 0.5), records // FEWEST_RECORDS_EACH)
-        )
-    return NetworkSize(max(seen, persons), records, round(records * TIES_PER_RECORD))
+def unread_records(study: StudyFile, plan: Plan) -> int:
+    """Return the least number of rows in the files of ties that have yet to be imported."""
+    unread = (written for name, written in study.tie_networks.items() if not plan.steps[f"import {name}"].result)
+    return sum(_judged(written, None, least=True).records for written in unread)
+
+
+def task_of(step: Step) -> str:
+    return step.call.task.function.__name__ if step.call else ""
+
+
+def arguments_of(step: Step) -> Mapping[str, Any]:
+    return step.call.arguments if step.call else {}
+
+
+def steps_of(plan: Plan, *tasks: str) -> Iterator[Step]:
+    return (step for step in plan.steps.values() if task_of(step) in tasks)
+
+
+def network_named_by(imported: Step) -> str:
+    return imported.name.removeprefix("import ")
+
+
+def contact_columns(persons: Step, attribute: str) -> int:
+    """Return the columns that an attribute gives each layer of contacts: a mean, or each level's share."""
+    if not persons.result:
+        return USUAL_LEVELS
+    (kind,) = pl.read_parquet_schema(persons.output().path(variable_file(attribute))).values()
+    return min(MOST_LEVELS, len(kind.categories)) if isinstance(kind, pl.Enum) else 1
+
+
+def rows_in(path: Path, form: Form, expected: Sequence[str], least: bool) -> int:
+    """Return the rows of a file, by the share of it that its first rows take."""
+    if least and path.is_file() and path.stat().st_size < SMALL_FILE_BYTES:
+        return 0
+    with suppress(InputError):  # the step that reads it will say what is wrong
+        opening, share = open_table(path, expected, form).opening()
+        return round(opening.height / share * (SURE_SHARE if least and share < 1 else 1))
+    return 0
+
+
+def _table_rows(step: Step, least: bool) -> int:
+    if step.result and (counts := read_json(step.result.folder / FACTS).get("counts")):
+        return int([*counts.values()][-1])
+    recipe = arguments_of(step)["recipe"]
+    first = recipe.sources[0]
+    return 0 if least and recipe.where else rows_in(first.path, first.form, first.id, least)
+
+
+def _counted(imported: Step, written: input_sections.Network) -> NetworkSize:
+    assert imported.result is not None
+    folder = imported.result.folder
+    offsets, arcs = ((folder / f"{name}.npy").stat().st_size - HEADER_BYTES for name in ("indptr", "indices"))
+    relations = json.loads((folder / "relations.json").read_bytes())
+    layer_of = {relation: layer for layer, members in written.layers.items() for relation in members}
+    layers = len({layer_of.get(relation, relation) for relation in relations})
+    return NetworkSize(offsets // 8 - 1, sum(read_json(folder / FACTS)["records"]), arcs // 8, layers)
+
+
+def _judged(written: input_sections.Network, listed: int | None, least: bool) -> NetworkSize:
+    """`listed` are the rows of its table of persons, which may hold many more than have a tie."""
+    ends = [*written.source, *written.target]
+    records = sum(rows_in(path, form_of(written), ends, least) for path in written.ties)
+    size = NetworkSize(0, records, 0, len(written.layers) or USUAL_LAYERS)
+    if least:
+        persons = min(listed or 0, records // MOST_RECORDS_EACH)
+        return replace(size, persons=persons, ties=round(records * FEWEST_TIES_PER_RECORD))
+    persons = min(listed, records) if listed else records // USUAL_RECORDS_EACH
+    return replace(size, persons=persons, ties=round(records * TIES_PER_RECORD))
+
+
+def _ties_of_layers(choosing: Step, networks: Mapping[str, NetworkSize], least: bool) -> int:
+    imported, checked = (arguments_of(choosing)[name].step for name in ("ties", "chosen"))
+    if imported.result and checked.result:
+        from engine.network.store import open_network
+
+        relations = read_json(checked.result.folder / FACTS)["relations"]
+        return open_network(imported.result.folder).ties_with(relations)
+    whole = networks[network_named_by(imported)]
+    return 0 if least else round(whole.ties * min(1, len(arguments_of(checked)["chosen"]) / whole.layers))

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from engine.threads import claim_cores
 
 PERSONS, RECORDS, RESPONDENTS, REGIONS = 20_000, 400_000, 3_000, 200
+KEYS, BYTES = 300_000, 1 << 24
 LIBRARIES = ("numba", "torch", "xgboost", "optuna", "sklearn.linear_model", "sklearn.metrics")
 DINE_TIMED_STEPS = 300
 REPEATS = 3
@@ -68,6 +69,34 @@ def _network_speeds(folder: Path, cores: int) -> dict[str, float]:
 
     token = _seconds(walk) / work.tokens(PERSONS, settings)
     return {"record": record, "token": token, "arc": _seconds(utility) / (2 * RECORDS)}
+
+
+def _key_speed() -> float:
+    import polars as pl
+
+    from engine.reading.keys import rows_of
+    from sessions.setup import work
+
+    keys = pl.int_range(10**8, 10**8 + KEYS, eager=True).cast(pl.String)
+    shuffled = keys.shuffle(0)
+    seconds = _seconds(lambda whole: rows_of(shuffled, keys) if whole else None)
+    return seconds / KEYS / work.beyond_cache(KEYS)
+
+
+def _byte_speed(folder: Path) -> float:
+    from sessions.digests import digest_of_file
+
+    (path := folder / "bytes").write_bytes(bytes(BYTES))
+    return _seconds(lambda _: digest_of_file(path)) / BYTES
+
+
+def _compiling_speed() -> float:
+    import numba
+
+    def compile_anew(_: bool) -> None:
+        numba.njit("float64(float64[:])")(lambda values: (values * values).sum())
+
+    return _seconds(compile_anew)
 
 
 def _dine_speed(cores: int) -> float:
@@ -140,6 +169,9 @@ def main(jobs: int) -> None:
     with threadpool_limits(cores), TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         speeds = Speeds(
             loading=loading,
+            compiling=_compiling_speed(),
+            byte=_byte_speed(Path(folder)),
+            key=_key_speed(),
             dine=_dine_speed(cores),
             louvain=_louvain_speed(cores),
             **_network_speeds(Path(folder), cores),

@@ -7,6 +7,8 @@ from engine.embedding.settings import DeepWalk, Line
 
 USUAL = DeepWalk()
 IN_CACHE_PERSONS = 20_000
+PREPARING_WALKS = 0.5
+"""Counting the visits and laying out the tables take as long as so many walks from each person."""
 DINE_BATCH, DINE_STEPS, DINE_EPOCHS = 10_000, 2_000, 50
 
 
@@ -25,14 +27,22 @@ class Fitting:
     prune: bool
 
 
-def beyond_cache(persons: int) -> float:
+def beyond_cache(persons: int, per_tenfold: float = 0.5) -> float:
     """Random reads slow down as the persons outgrow the processor's caches."""
-    return 1 + 0.25 * math.log10(max(1, persons / IN_CACHE_PERSONS))
+    return 1 + per_tenfold * math.log10(max(1, persons / IN_CACHE_PERSONS))
+
+
+def import_slowing(persons: int) -> float:
+    return beyond_cache(persons, 0.25)
+
+
+def pass_slowing(persons: int) -> float:
+    return beyond_cache(persons, 0.25)
 
 
 def tokens(persons: int, settings: DeepWalk) -> float:
     """Persons in walks, each weighed by the arithmetic that the settings give it."""
-    count = persons * settings.num_walks * settings.epochs * settings.walk_length
+    count = persons * (settings.num_walks * settings.epochs + PREPARING_WALKS) * settings.walk_length
     width = max(1, settings.dimension / USUAL.dimension)
     pairs = (min(settings.window_size, settings.walk_length) + 1) / (USUAL.window_size + 1)
     negatives = (settings.negatives + 1) / (USUAL.negatives + 1)

@@ -132,13 +132,13 @@ def test_a_failed_step_quotes_no_data_and_lets_the_others_go_on(town, cli, monke
     assert not list((town.with_name("study.tiescope") / "results" / ".drafts").iterdir())
 
 
-def test_pitfall_10_the_allowance_counts_and_not_the_machine(monkeypatch, tmp_path):
+def test_pitfall_10_the_allowance_counts_and_not_the_machine(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 128)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setattr(threads, "CONTAINER_LIMIT", tmp_path / "cpu.max")
+    monkeypatch.setattr(threads, "core_limits", list)
     assert (threads.allowed_cores(), threads.allowed_cores(3), threads.allowed_cores(64)) == (8, 3, 8)
-    (tmp_path / "cpu.max").write_text("400000 100000\n")
+    monkeypatch.setattr(threads, "core_limits", lambda: [4])
     assert threads.allowed_cores() == 4
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "2")
     assert threads.allowed_cores(64) == 2

@@ -12,7 +12,8 @@ import pytest
 from textual.app import App
 from town import key
 
-from sessions.setup.machine import Room, Speeds
+from sessions.setup.machine import Speeds
+from sessions.setup.room import Room
 from tui.wizard import cost, preview, screen
 from tui.wizard.screen import Wizard, WizardResult
 
@@ -210,7 +211,7 @@ async def test_the_cost_step_says_what_fits_and_never_overwrites(folder, monkeyp
     (folder / "study.toml").write_text("mine")
     async with wizard_in(folder) as user:
         await user.press(*TO_COST)
-        await user.see("needs more than the 100 MB of memory free here")
+        await user.see("needs more than the 100 MB of memory that there is")
         assert user.text.count("! too large") == 3
         assert "already exists" in await user.press("e", *["backspace"] * 7, "enter")
         assert "tiescope run study2.toml" in await user.press("2", "enter")

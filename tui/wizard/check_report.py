@@ -1,10 +1,12 @@
-"""What `check` says about the inputs: rows read and dropped, who is linked, and what is doubtful."""
+"""What `check` says: rows read and dropped, who is linked, what is doubtful; and the costs."""
 
 from collections.abc import Sequence
 
+from sessions.setup.estimates import Estimate
+from sessions.setup.room import Room, size
 from sessions.tables import Row, Tables
 from tui.printing import print_table
-from tui.wizard.reports import aligned, counted, say
+from tui.wizard.reports import aligned, counted, duration, say
 
 DROPPED = {
     "empty": "empty",
@@ -40,6 +42,37 @@ def print_embeddings(names: Sequence[str], opening: str = "") -> None:
             *(f"  {name}" for name in (*names[:MOST_LISTED], *more)),
             "",
         )
+
+
+def print_costs(estimate: Estimate, room: Room, cores: int, *, judged: bool = False) -> None:
+    """With `judged`, the sizes come from the openings of the files, and only the stages are shown."""
+    heading = "judged from the files" if judged else "still to run"
+    rows = [("time", "memory", "disk", f"{heading}, on {counted(cores, 'core')}")]
+    for need in (*(estimate.stages if judged else estimate.lines), estimate.total):
+        name = need.name if need.steps == 1 else f"{need.name} ({need.steps:,} steps)"
+        rows.append((duration(need.seconds), size(need.memory), size(need.disk), name))
+    say(*aligned([*rows, ("", size(room.memory), size(room.disk), "room here")], right=(0, 1, 2)), "")
+    if (compiling := sum(moment.compiling for moment in estimate.moments)) >= 1 and not judged:
+        say(f"The time includes {duration(compiling)} of compiling, which only the first run needs.")
+
+
+def print_verdict(estimate: Estimate, room: Room, idle_memory: float, free_disk: float) -> None:
+    """For a run that would not be refused."""
+    total = estimate.total
+    doubts = []
+    if total.memory > room.memory:
+        doubts.append(
+            f"It may not fit in the {size(room.memory)} of memory that {room.memory_is}: a run will start, "
+            "but may be slow or be ended. Fewer dimensions or layers need less."
+        )
+    elif total.memory > idle_memory:
+        doubts.append(f"Only {size(idle_memory)} of memory is idle now, so other programs may have to stop.")
+    if total.disk > min(room.disk, free_disk):
+        doubts.append(
+            f"It may not fit in {size(min(room.disk, free_disk))} of disk: a run will start, but may stop "
+            "when the disk is full. Free some, or choose another disk with --workspace."
+        )
+    say(*doubts or ["It fits."])
 
 
 def _print_inputs(files: Sequence[Row]) -> None:

@@ -10,11 +10,13 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
+from engine.threads import allowed_cores
 from sessions.presets import PRESETS, Preset
 from sessions.setup.estimates import Estimate, estimate_draft
-from sessions.setup.machine import Room, Speeds, room_at
+from sessions.setup.machine import Speeds
+from sessions.setup.room import Room, room_at, size
 from sessions.setup.writing import refuse_existing, run_command, save, study_of
-from tui.wizard.reports import aligned, size, time_range
+from tui.wizard.reports import aligned, duration
 from tui.wizard.step import ACCENT, GOOD, MUTED, WARNING, Field, Key, Rows, Step, fitted, line, lines
 
 STAGE_NAMES = {
@@ -93,9 +95,9 @@ class CostStep(Step):
         if self._estimates and (room := self._room):
             if lacking := self._estimates[self.draft.preset].total.lacks(room):
                 free = " and ".join(f"{size(getattr(room, name))} of {name}" for name in lacking)
-                return line((f"This plan needs more than the {free} free here.", WARNING))
+                return line((f"This plan needs more than the {free} that there is.", WARNING))
             return line(
-                f"Choose a plan. Free here: {size(room.memory)} of memory, {size(room.disk)} of disk."
+                f"Choose a plan. There is {size(room.memory)} of memory and {size(room.disk)} of disk."
             )
         return line("Choose a plan, and save the study.")
 
@@ -117,7 +119,7 @@ class CostStep(Step):
                     (
                         name,
                         str(found.embeddings),
-                        time_range(total.seconds),
+                        duration(total.seconds),
                         size(total.memory),
                         size(total.disk),
                     )
@@ -157,22 +159,23 @@ class CostStep(Step):
             waiting = "" if self.wizard.speeds else TIMING
             self._detail.update(line((self.wizard.trial_failure or waiting, MUTED)))
             return
-        slowest = sorted(found.stages, key=lambda need: -need.seconds[1])[:MOST_STAGES]
-        longest, shown = slowest[0].seconds[1], [need for need in found.stages if need in slowest]
+        slowest = sorted(found.stages, key=lambda need: -need.seconds)[:MOST_STAGES]
+        longest, shown = slowest[0].seconds, [need for need in found.stages if need in slowest]
         labels = aligned(
-            [(STAGE_NAMES.get(need.name, need.name), time_range(need.seconds)) for need in shown],
+            [(STAGE_NAMES.get(need.name, need.name), duration(need.seconds)) for need in shown],
             right=(1,),
         )
         self._detail.update(
             lines(
-                line((label, MUTED), "  ", ("█" * round(BAR * need.seconds[1] / longest), ACCENT))
+                line((label, MUTED), "  ", ("█" * round(BAR * need.seconds / longest), ACCENT))
                 for label, need in zip(labels, shown, strict=True)
             )
         )
 
     def _estimate(self, speeds: Speeds) -> tuple[dict[str, Estimate], Room]:
-        folder = self._path.parent
-        return {name: estimate_draft(self.draft, name, folder, speeds) for name in PRESETS}, room_at(folder)
+        folder, cores = self._path.parent, allowed_cores()
+        estimates = {name: estimate_draft(self.draft, name, folder, speeds, cores) for name in PRESETS}
+        return estimates, room_at(folder)
 
     def _show(self, found: tuple[dict[str, Estimate], Room]) -> None:
         self._estimates, self._room = found

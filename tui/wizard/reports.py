@@ -1,6 +1,5 @@
-"""Guesses and costs in words, for the commands `new` and `check` and for the wizard alike."""
+"""Guesses and amounts in words, for the commands `new` and `check` and for the wizard alike."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,9 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from engine.errors import listed
 from sessions.setup.draft import ATTRIBUTES, IN_A_NETWORK, Draft, Holds, Input, Role, columns_in
-from sessions.setup.estimates import Estimate
 from sessions.setup.links import links_of
-from sessions.setup.machine import Room
 from sessions.setup.outcomes import likely_outcomes
 from sessions.setup.samples import Sample
 from sessions.setup.writing import declared_missing, left_out, run_command
@@ -19,24 +16,17 @@ from tui.draw.look import plain
 TIME_UNITS = ((2 * 86_400, 86_400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
 
 
-def time_range(seconds: tuple[float, float]) -> str:
-    if seconds[1] < 1:
+def duration(seconds: float) -> str:
+    if seconds < 1:
         return "under 1 s"
-    unit, name = next((unit, name) for least, unit, name in TIME_UNITS if seconds[1] >= least)
-    low, high = _rounded(max(1, seconds[0] / unit)), _rounded(math.ceil(seconds[1] / unit))
-    return f"{low:,}-{high:,} {name}" if low < high else f"{high:,} {name}"
+    unit, name = next((unit, name) for least, unit, name in TIME_UNITS if seconds >= least)
+    amount = seconds / unit
+    return f"{amount:.1f} {name}" if amount < 9.95 and unit > 1 else f"{_rounded(amount):,} {name}"
 
 
 def _rounded(value: float) -> int:
     """Keep two digits at most: an estimate is no surer than that."""
     return round(float(f"{value:.2g}"))
-
-
-def size(count: float) -> str:
-    for unit, name in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
-        if count >= unit * 0.9995:
-            return f"{count / unit:.{1 if count < 9.95 * unit else 0}f} {name}"
-    return f"{math.ceil(count / 1000)} kB"
 
 
 def counted(number: int, noun: str) -> str:
@@ -101,26 +91,3 @@ def print_draft(draft: Draft, path: Path) -> None:
     elif likely := likely_outcomes(draft):
         say(f"It has no outcome yet; it lists likely columns, such as {listed(c.name for c in likely[:3])}.")
     say(f"Next: {run_command(path, 'check')}")
-
-
-def print_costs(estimate: Estimate, room: Room, cores: int) -> None:
-    total = estimate.total
-    if not total.steps:
-        say("Every step is up to date: there is nothing left to run.")
-        return
-    rows = [("time", "memory", "disk", f"still to run, on {counted(cores, 'core')}")]
-    for need in (*estimate.lines, total):
-        name = need.name if need.steps == 1 else f"{need.name} ({need.steps:,} steps)"
-        rows.append((time_range(need.seconds), size(need.memory), size(need.disk), name))
-    say(*aligned([*rows, ("", size(room.memory), size(room.disk), "free here")], right=(0, 1, 2)))
-    fixes = {
-        "memory": "use a machine with more, or embed fewer dimensions or layers",
-        "disk": "free some, choose another disk with --workspace, or make fewer embeddings",
-    }
-    say(
-        "",
-        *(
-            [f"It does not fit in the free {name}: {fixes[name]}." for name in total.lacks(room)]
-            or ["It fits."]
-        ),
-    )
