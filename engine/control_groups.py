@@ -1,4 +1,4 @@
-"""The limits that Linux's control groups, of version 1 or 2, put on this process: a container's or a job's."""
+"""The limits that Linux's control groups (version 1 or 2) put on this process, in a container or a job."""
 
 import math
 import re

@@ -111,9 +111,15 @@ class Costs:
         if isinstance(settings, Line):
             parts = {"first": 1, "second": 2, "both": 3}[settings.order]
             tables = vector_bytes(persons, parts * _padded(settings.dimension))
-            vectors, tokens = vector_bytes(persons, settings.width), work.samples(persons, network.ties, settings)
+            vectors, tokens = (
+                vector_bytes(persons, settings.width),
+                work.samples(persons, network.ties, settings),
+            )
             # At the end the vectors are copied out of the table. A person has offsets, factors and signposts.
-            memory, needed = tables + arcs + vectors + 30 * persons, tables + max(arcs, vectors) + 16 * persons
+            memory, needed = (
+                tables + arcs + vectors + 30 * persons,
+                tables + max(arcs, vectors) + 16 * persons,
+            )
             kernel = "embedding.line_training"
         else:
             tables = 2 * vector_bytes(persons, _padded(settings.dimension))
@@ -195,7 +201,9 @@ class Costs:
     def strength(self, persons: int, width: int, listed: int, attributes: int) -> Cost:
         cost, vectors = self.joining(listed, 1 + attributes), vector_bytes(persons, width)
         seconds = cost.seconds + self.speeds.byte * 2.5 * attributes * vector_bytes(listed, width)
-        return replace(cost, seconds=seconds, memory=cost.memory + vectors + 24 * min(listed, 1 << 17) * width)
+        return replace(
+            cost, seconds=seconds, memory=cost.memory + vectors + 24 * min(listed, 1 << 17) * width
+        )
 
     def differences(self, network: NetworkSize, width: int, listed: int, attributes: int) -> Cost:
         cost = self.joining(listed, 1 + attributes)

@@ -50,7 +50,8 @@ def refuse_unfit_embedding(persons: int, ties: int, settings: DeepWalk | Line, c
     network, costs, room = NetworkSize(persons, 0, ties), Costs(FASTEST, cores, 1, 0), room_at(Path())
     if (needed := costs.training(network, settings).needed) > room.memory:
         raise InputError(
-            f"The embedding needs at least {size(needed)} of memory, and {room.memory_is} {size(room.memory)}.",
+            f"The embedding needs at least {size(needed)} of memory, and {room.memory_is} "
+            f"{size(room.memory)}.",
             _one_of([*_narrower(costs, network, settings, room), "use a machine or a job with more"]),
         )
 
@@ -78,7 +79,9 @@ def _sure_to_run(plan: Plan, coming: Sequence[Step]) -> list[Step]:
     return [step for step in coming if step not in unsure and step.awaits not in unsure]
 
 
-def _no_memory(step: Moment, study: StudyFile, plan: Plan, sizes: Sizes, room: Room, cores: int) -> InputError:
+def _no_memory(
+    step: Moment, study: StudyFile, plan: Plan, sizes: Sizes, room: Room, cores: int
+) -> InputError:
     changes = []
     if step.step and task_of(step.step) == "_embed":
         costs, given = costs_at(FASTEST, sizes, cores), arguments_of(step.step)

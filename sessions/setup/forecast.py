@@ -94,7 +94,9 @@ def forecast(
             seconds += compiling + speeds.byte * (2 * cost.disk + _bytes_to_check(step, checked))
             seconds = max(seconds - _seconds_saved(step), seconds / 20)
         memory, disk = held + cost.memory, storage.run(foreseen)
-        moments.append(Moment(foreseen.name, foreseen.stage, step, seconds, compiling, memory, cost.needed, disk))
+        moments.append(
+            Moment(foreseen.name, foreseen.stage, step, seconds, compiling, memory, cost.needed, disk)
+        )
     return moments
 
 
@@ -128,7 +130,11 @@ def is_compiled(module: str) -> bool:
 
 def _bytes_to_check(step: Step | None, checked: set[object]) -> int:
     """A process reads each stored file once for its digest, and an input if it is new or has changed."""
-    total = sum(file.stat().st_size for file in step.files if step.workspace.inputs.is_deferred(file)) if step else 0
+    total = (
+        sum(file.stat().st_size for file in step.files if step.workspace.inputs.is_deferred(file))
+        if step
+        else 0
+    )
     for output in step.reads if step else ():
         if output.step not in checked and (result := output.step.result):
             files = {result.folder / name for name in output.files or result.digests} - checked

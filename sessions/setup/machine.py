@@ -64,6 +64,7 @@ def remembered_speeds(
             return Speeds(**kept["speeds"])
     with timing():
         speeds = measure_speeds(cores)
-    workspace.mkdir(parents=True, exist_ok=True)
-    write_json(path, {"taken_on": taken_on, "speeds": asdict(speeds)})
+    with suppress(OSError):  # a run will say that the workspace cannot be written
+        workspace.mkdir(parents=True, exist_ok=True)
+        write_json(path, {"taken_on": taken_on, "speeds": asdict(speeds)})
     return speeds

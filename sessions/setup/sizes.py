@@ -80,7 +80,9 @@ def sizes_of(study: StudyFile, plan: Plan, *, least: bool = False) -> Sizes:
     for name, outcome in study.outcomes.items():
         found = tables.rows("outcomes", outcome=name)
         classes = tables.about("classes", outcome=name).height
-        outcomes[name] = OutcomeSize(found[0]["persons"] if found else asked, classes, len(outcome.covariates))
+        outcomes[name] = OutcomeSize(
+            found[0]["persons"] if found else asked, classes, len(outcome.covariates)
+        )
     parts = {step: _ties_of_layers(step, networks, least) for step in steps_of(plan, "choose_layers")}
     persons = max([0, *rows.values(), *(network.persons for network in networks.values())])
     are_counted = all(step.result for step in steps_of(plan, "import_ties"))
@@ -89,7 +91,9 @@ def sizes_of(study: StudyFile, plan: Plan, *, least: bool = False) -> Sizes:
 
 def unread_records(study: StudyFile, plan: Plan) -> int:
     """Return the least number of rows in the files of ties that have yet to be imported."""
-    unread = (written for name, written in study.tie_networks.items() if not plan.steps[f"import {name}"].result)
+    unread = (
+        written for name, written in study.tie_networks.items() if not plan.steps[f"import {name}"].result
+    )
     return sum(_judged(written, None, least=True).records for written in unread)
 
 

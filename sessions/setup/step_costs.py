@@ -96,7 +96,9 @@ class StepCosts:
                 return costs.extracting(embedding.network.persons, embedding.width, asked)
             case "measure_contacts":
                 network, attributes = self.network(given["ties"].step), given["attributes"]
-                listed, count = (self._rows(attributes.persons), len(attributes.names)) if attributes else (0, 0)
+                listed, count = (
+                    (self._rows(attributes.persons), len(attributes.names)) if attributes else (0, 0)
+                )
                 asked, columns = self._outcome(given["link"]).respondents, self._neighbour_columns(step)
                 return costs.contacts(network, listed, count, asked, network.layers + columns)
             case "score_model":
@@ -157,7 +159,9 @@ class StepCosts:
         network, width = self.network(ties), width_of(given["settings"])
         if width is None and step.result:
             width = step.result.record()["files"][VECTORS]["bytes"] // vector_bytes(network.persons, 1)
-        return _Embedding(step, network, width or (2 if self._sizes.are_least else work.USUAL.dimension), imported)
+        return _Embedding(
+            step, network, width or (2 if self._sizes.are_least else work.USUAL.dimension), imported
+        )
 
     def _making(self, embedding: _Embedding) -> Cost:
         if isinstance(settings := arguments_of(embedding.raw)["settings"], FromFile):
@@ -168,7 +172,9 @@ class StepCosts:
         """Housemates are about two ties a person, and scipy finds their components in copies of its own."""
         persons = sum(network.persons for network in networks)
         largest = max(networks, key=lambda network: network.ties)
-        at_home = replace(largest, ties=0 if self._sizes.are_least else min(largest.ties, 2 * largest.persons))
+        at_home = replace(
+            largest, ties=0 if self._sizes.are_least else min(largest.ties, 2 * largest.persons)
+        )
         keys, part = self._costs.joining(persons, 3), self._costs.choosing_layers(largest, at_home.ties)
         memory = keys.memory + part.memory + 60 * at_home.ties
         return Cost(keys.seconds + part.seconds, memory, keys.needed, 4 * persons, stored_bytes(at_home))
@@ -181,7 +187,11 @@ class StepCosts:
         if contacts not in self._contact_columns:
             given = arguments_of(contacts)
             attributes, layers = given["attributes"], self.network(given["ties"].step).layers
-            each = (contact_columns(attributes.persons.step, name) for name in attributes.names) if attributes else ()
+            each = (
+                (contact_columns(attributes.persons.step, name) for name in attributes.names)
+                if attributes
+                else ()
+            )
             self._contact_columns[contacts] = layers * sum(each)
         return self._contact_columns[contacts]
 
@@ -204,7 +214,7 @@ class StepCosts:
         return work.Fitting(estimator, outcome.respondents, width, outputs, *tuning)
 
     def _winner(self, choice: Step) -> _Embedding | None:
-        """Each choice is taken to fall on another of the largest embeddings; at the least, on the smallest."""
+        """Each choice is taken to fall on another of the largest; at the least, all on the smallest."""
         names = dict.fromkeys(cell.embedding for cell in arguments_of(choice)["candidates"] if cell.embedding)
         ranked = sorted(
             (self._embedding(self._trained[name]) for name in names),

@@ -15,7 +15,7 @@ def checkpoint_bytes(step: Step | None) -> int:
 
 
 class Storage:
-    """No score is known in advance, so the largest embedding so far is taken to lead; or else the smallest."""
+    """No score is known yet, so the largest embedding so far is taken to lead; at `least`, the smallest."""
 
     def __init__(self, plan: Plan, coming: Collection[Step], *, least: bool) -> None:
         self.added = 0.0

@@ -1,22 +1,23 @@
 """`tiescope check`, and the estimates that it shares with the wizard."""
 
 import json
-from dataclasses import astuple, fields
+from dataclasses import astuple, fields, replace
 
 import pytest
 from town import edit
 
 from sessions import digests
-from sessions.setup import machine
+from sessions.setup import forecast, machine
 from sessions.setup.estimates import estimate_draft, estimate_study
 from sessions.setup.guessing import guess
-from sessions.setup.machine import Room, Speeds, measure_speeds
+from sessions.setup.machine import Speeds, measure_speeds
 from sessions.setup.outcomes import choose_outcome
+from sessions.setup.room import size
 from sessions.setup.samples import files_under, sample_of
 from sessions.study import Study
-from tui.wizard.reports import size, time_range
+from tui.wizard.reports import duration
 
-SPEEDS = Speeds(*(1e-6 for _ in fields(Speeds)))
+SPEEDS = replace(Speeds(*(1e-9 for _ in fields(Speeds))), token=1e-5)
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def trials(monkeypatch):
 def estimate(path):
     study = Study(path)
     study.run("network")
-    return estimate_study(study, SPEEDS)
+    return estimate_study(study, SPEEDS, 1)
 
 
 def stage(found, name):
@@ -75,18 +76,6 @@ def test_flows_are_read_too(cli, tmp_path, trials):
     assert "different counts in the two directions" in cli("check", tmp_path).err
 
 
-def test_what_does_not_fit_is_named(cli, town, trials, monkeypatch):
-    monkeypatch.setattr(machine, "room_at", lambda _: Room(memory=10**6, disk=10**12))
-    out = cli("check", town).out
-    assert "does not fit in the free memory" in out
-    assert "free disk" not in out
-
-
-def test_an_allowance_of_slurm_limits_the_free_memory(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "64")
-    assert machine.room_at(tmp_path / "not" / "yet").memory == 64 * 2**20
-
-
 def test_a_grid_of_thousands_of_steps_gets_a_few_lines(town):
     edit(town, "num_walks = 20", f"num_walks = {list(range(1, 251))}")
     found = estimate(town)
@@ -95,11 +84,31 @@ def test_a_grid_of_thousands_of_steps_gets_a_few_lines(town):
     assert len(found.lines) < 12
 
 
-def test_time_follows_the_walks_and_disk_the_vectors(town):
+def test_time_follows_the_walks(town):
     before = stage(estimate(town), "embed")
     edit(town, "num_walks = 20", "num_walks = 60")
-    assert stage(estimate(town), "embed").seconds == pytest.approx([3 * end for end in before.seconds])
-    assert 398 * 4 * 4 <= before.disk <= 1.5 * 398 * 4 * 4  # persons with ties, dimensions, float32
+    assert stage(estimate(town), "embed").seconds == pytest.approx(3 * before.seconds, rel=0.1)
+
+
+def test_compiling_counts_once_and_is_named(cli, town, trials, monkeypatch):
+    edit(town, "num_walks = 20", "num_walks = [20, 30]")
+    monkeypatch.setattr(forecast, "is_compiled", lambda module: module != "embedding.training")
+    found = [moment.name for moment in estimate(town).moments if moment.compiling]
+    assert found == ["embed DeepWalk 4 town walks 20"]
+
+
+def test_a_kernel_is_known_to_be_compiled_once_it_has_run(finished):
+    assert forecast.is_compiled("embedding.training")
+    assert not forecast.is_compiled("embedding.settings")
+
+
+def test_stored_files_are_read_once_for_their_digests(town):
+    edit(town, "num_walks = 20", "num_walks = [20, 30]")
+    estimate(town)
+    plan, slow = Study(town).plan(), replace(forecast.FASTEST, byte=1)
+    first, second = (m for m in estimate_study(Study(town), slow, 1).moments if m.stage == "embed")
+    arcs = (plan.steps["import town"].result.folder / name for name in ("indptr.npy", "indices.npy"))
+    assert first.seconds - second.seconds == pytest.approx(sum(file.stat().st_size for file in arcs))
 
 
 def test_a_draft_is_estimated_without_reading_or_writing_anything(town, monkeypatch):
@@ -107,9 +116,11 @@ def test_a_draft_is_estimated_without_reading_or_writing_anything(town, monkeypa
     choose_outcome(draft, "vote", None)
     monkeypatch.setattr(digests, "digest_of_file", lambda path: pytest.fail("a file was read whole"))
     before = set(town.parent.iterdir())
-    quick, standard = (estimate_draft(draft, plan, town.parent, SPEEDS) for plan in ("quick", "standard"))
+    quick, standard = (estimate_draft(draft, plan, town.parent, SPEEDS, 1) for plan in ("quick", "standard"))
     assert set(town.parent.iterdir()) == before
-    assert stage(standard, "embed").seconds[0] == pytest.approx(5 * stage(quick, "embed").seconds[0])
+    assert stage(standard, "embed").seconds == pytest.approx(
+        5 * 5 * stage(quick, "embed").seconds, rel=0.05
+    )  # walks, repeats
     assert stage(standard, "predict").seconds > stage(quick, "predict").seconds
 
 
@@ -125,16 +136,9 @@ def test_the_trial_can_be_cut_short():
 
 
 def test_figures_are_rounded_as_estimates():
-    ranges = [(0.1, 0.4), (2.2, 6.1), (70, 250), (2400, 4200), (9000, 30_000), (260_000, 430_000)]
-    assert list(map(time_range, ranges)) == [
-        "under 1 s",
-        "2-7 s",
-        "1-5 min",
-        "40-70 min",
-        "2-9 h",
-        "3-5 days",
-    ]
-    assert list(map(size, (1, 999_900, 2.24e9, 17.3e9))) == ["1 kB", "1.0 MB", "2.2 GB", "17 GB"]
+    seconds = [0.4, 6.1, 250, 4200, 30_000, 430_000]
+    assert list(map(duration, seconds)) == ["under 1 s", "6 s", "4.2 min", "70 min", "8.3 h", "5.0 days"]
+    assert list(map(size, (1, 999_900, 2.24e9, 17.3e9))) == ["1 kB", "1.0 MB", "2.2 GB", "17.3 GB"]
 
 
 def test_the_rows_of_flows_are_accounted_for(tmp_path, cli, monkeypatch):

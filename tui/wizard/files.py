@@ -11,8 +11,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from engine.errors import InputError
-from sessions.setup.samples import files_under, is_data_file, is_data_folder
 from sessions.setup.room import size
+from sessions.setup.samples import files_under, is_data_file, is_data_folder
 from tui.wizard.reports import counted
 from tui.wizard.step import ACCENT, GOOD, MUTED, Field, Key, Rows, Step, fitted, line, tick, widest
 
