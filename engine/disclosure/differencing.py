@@ -7,7 +7,8 @@ import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
 from engine.compiled import kernel
-from engine.disclosure.tally import BUCKETS, SKETCH, Sketches
+from engine.disclosure.counting import BUCKETS, Sketches
+from engine.disclosure.tally import SKETCH
 
 EARLIER = pl.Schema(
     {

@@ -1,21 +1,27 @@
-"""The persons behind pairs of regions. Each region's residents pass apart, so memory follows the regions."""
+"""The persons behind pairs of regions.
+
+Each thread sweeps the persons in order and takes those of its own regions. So it alone writes their cells,
+and the sums do not depend on the number of threads.
+"""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
-from operator import add
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, PersonIds, Vectors
-from engine.disclosure.tally import Marks, Tally
-from engine.disclosure.ties import SPAN_ARCS, Arcs, by_relations
-from engine.network.store import Network, spans
+from engine.arrays import Flags, Floats, PersonIds, Vectors
+from engine.compiled import kernel
+from engine.disclosure.counting import PERSONS, Marks
+from engine.disclosure.tally import Tally
+from engine.disclosure.ties import Arcs, by_relations
+from engine.network.store import Network, Span
 from engine.progress import Progress, part_of, silent
-from engine.regions.aggregation import count_ties
-from engine.threads import in_order
+from engine.regions.aggregation import count_ties, sweep
 
 COUNTING_SHARE = 0.1
+BLOCK_CELLS = 1 << 22
+"""With more cells than this, which is 800 MB, the regions take several sweeps."""
 
 
 def tally_pairs(
@@ -31,12 +37,10 @@ def tally_pairs(
     """Return the sides of pairs: the persons of `home` with ties to `away`, for each layer by its number."""
     grouping = by_relations(network, layers)
 
-    def count(home: int, arcs: Arcs) -> Tally:
-        found = grouping.members(arcs)
-        cells = found.groups * regions + homes[arcs.other[found.at]]
-        return Tally.of(len(layers) * regions, marks, arcs.own[found.at], cells, None)
+    def count(add: Callable[..., None], arcs: Arcs) -> None:
+        add(arcs.own, kinds=arcs.sets, membership=grouping.membership, columns=homes.take(arcs.other))
 
-    sides = _over_regions(network, homes, regions, count, jobs, progress)
+    sides = _over_regions(network, marks, homes, regions, (len(layers), regions), count, jobs, progress)
     return sides.with_columns(layer=pl.col("cell") // regions, away=pl.col("cell") % regions).drop("cell")
 
 
@@ -63,13 +67,14 @@ def tally_pair_utility(
     )
     ties[0][np.diag_indices(regions)] /= 2
 
-    def count(home: int, arcs: Arcs) -> Tally:
-        away = homes[arcs.other]
-        parts = arcs.utility(h, dimension) / ties[0, home, away]
-        cells = np.column_stack([away, np.full(len(away), regions)])
-        return Tally.of(regions + 1, marks, arcs.own.repeat(2), cells.ravel(), parts.repeat(2))
+    def count(add: Callable[..., None], arcs: Arcs) -> None:
+        away, parts = homes.take(arcs.other), arcs.utility(h, dimension)
+        _divide(parts, ties[0], homes, arcs.own, away)
+        add(arcs.own, columns=away, values=parts)
+        add(arcs.own, columns=np.where(away < 0, away, regions), values=parts)
 
-    sides = _over_regions(network, homes, regions, count, jobs, part_of(progress, COUNTING_SHARE, 1))
+    rest = part_of(progress, COUNTING_SHARE, 1)
+    sides = _over_regions(network, marks, homes, regions, (1, regions + 1), count, jobs, rest)
     return sides.with_columns(away=pl.when(pl.col("cell") < regions).then("cell")).drop("cell")
 
 
@@ -96,30 +101,35 @@ def as_pairs(sides: pl.DataFrame, *within: str) -> pl.DataFrame:
 
 def _over_regions(
     network: Network,
+    marks: Marks,
     homes: PersonIds,
     regions: int,
-    count: Callable[[int, Arcs], Tally],
+    page_shape: tuple[int, int],
+    count: Callable[[Callable[..., None], Arcs], None],
     jobs: int,
     progress: Progress,
 ) -> pl.DataFrame:
-    """Return the filled cells of each region's tally. `count` sees only the arcs with both ends placed."""
-    order = np.argsort(homes, kind="stable")
-    starts = np.searchsorted(homes[order], np.arange(regions + 1))
+    """Return the filled cells of each home's page. `count` gets what adds to them, and arcs of residents."""
+    size, parts = page_shape[0] * page_shape[1], []
+    step = max(1, BLOCK_CELLS // size)
+    for low in range(0, regions, step):
+        high = min(regions, low + step)
+        tally = Tally.empty((high - low) * size)
+        add = partial(tally.add, marks, page_shape=page_shape, pages=homes - np.int32(low))
 
-    def of_region(home: int) -> pl.DataFrame:
-        residents = order[starts[home] : starts[home + 1]]
-        offsets = np.append(0, np.cumsum(network.indptr[residents + 1] - network.indptr[residents]))
-        blocks = (
-            Arcs.of(network, residents[slice(*span)]) for span in [*spans(offsets, SPAN_ARCS)] or [(0, 0)]
-        )
-        tally = reduce(
-            add, (count(home, arcs.take(np.flatnonzero(homes[arcs.other] >= 0))) for arcs in blocks)
-        )
-        rows = tally.frame().with_columns(home=pl.lit(home, pl.Int64), cell=pl.int_range(pl.len()))
-        return rows.filter(pl.col("persons") > 0)
+        def of_share(span: Span, mine: Flags, add: Callable[..., None] = add) -> None:
+            for arcs in Arcs.in_pieces(network, span[0] + np.flatnonzero(mine[homes[slice(*span)]])):
+                count(add, arcs)
 
-    parts = []
-    for part in in_order(of_region, range(regions), jobs):
-        parts.append(part)
-        progress(len(parts), regions)
+        chosen = np.zeros(regions, np.bool_)
+        chosen[low:high] = True
+        sweep(network, chosen, of_share, jobs, part_of(progress, low / regions, high / regions))
+        filled = np.flatnonzero(tally.fields[:, PERSONS])
+        parts.append(tally[filled].frame().with_columns(home=low + filled // size, cell=filled % size))
     return pl.concat(parts, rechunk=True)
+
+
+@kernel()
+def _divide(parts: Floats, ties: Floats, homes: PersonIds, own: PersonIds, away: PersonIds) -> None:
+    for at in range(len(parts)):
+        parts[at] /= ties[homes[own[at]], away[at]]

@@ -9,23 +9,31 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pandas.util import hash_array
 
 from engine.arrays import Floats, Ints, PersonIds
-from engine.compiled import kernel
+from engine.disclosure.counting import (
+    BUCKET_BITS,
+    BUCKETS,
+    FIELDS,
+    LARGEST,
+    MOST_TIES,
+    NEXT_TIES,
+    SECOND,
+    SUM,
+    TIES,
+    TOTAL,
+    Kinds,
+    Marks,
+    Membership,
+    Sketches,
+    add_entries,
+)
 
-Marks = NDArray[np.uint64]
-"""For each person a hash that is the same in every file and on every machine."""
-Sketches = NDArray[np.uint32]
-
-BUCKET_BITS = 5
-BUCKETS = 1 << BUCKET_BITS
 SKETCH = pl.Array(pl.UInt32, BUCKETS)
-FIELDS = ("persons", "sum", "ties", "most_ties", "next_ties", "total", "largest", "second")
-PERSONS, SUM, TIES, MOST_TIES, NEXT_TIES, TOTAL, LARGEST, SECOND = range(len(FIELDS))
 BLOCK_KEYS = 1 << 20
-MIXER = np.uint64(0x9E3779B97F4A7C15)
+ONE_GROUP = Membership(np.array([0, 1], np.uint32), np.zeros(1, np.uint32))
+NO_KINDS, NO_NUMBERS, NO_VALUES = np.empty(0, np.uint32), np.empty(0, np.int32), np.empty(0)
 
 
 def marks_of(labels: pl.Series) -> Marks:
@@ -49,12 +57,37 @@ class Tally:
     sketches: Sketches
 
     @classmethod
+    def empty(cls, size: int) -> "Tally":
+        return cls(np.zeros((size, len(FIELDS))), np.zeros((size, BUCKETS), np.uint32))
+
+    @classmethod
     def of(cls, size: int, marks: Marks, persons: PersonIds, cells: Ints, values: Floats | None) -> "Tally":
         """Count entries in `size` cells. A person's entries are adjacent; the cell -1 is none."""
-        tally = cls(np.zeros((size, len(FIELDS))), np.zeros((size, BUCKETS), np.uint32))
-        amounts = np.zeros(len(cells)) if values is None else np.array(values, np.float64)
-        _add(np.array(persons, np.int32), np.array(cells, np.int64), amounts, marks, *vars(tally).values())
+        tally, amounts = cls.empty(size), NO_VALUES if values is None else np.array(values, np.float64)
+        tally.add(
+            marks, np.array(persons, np.int32), (1, size), columns=np.array(cells, np.int32), values=amounts
+        )
         return tally
+
+    def add(
+        self,
+        marks: Marks,
+        persons: PersonIds,
+        page_shape: tuple[int, int],
+        *,
+        kinds: Kinds = NO_KINDS,
+        membership: Membership = ONE_GROUP,
+        columns: PersonIds = NO_NUMBERS,
+        values: Floats = NO_VALUES,
+        pages: PersonIds = NO_NUMBERS,
+    ) -> None:
+        """Count all the entries of further persons, as `add_entries` lays them out."""
+        add_entries(
+            persons, kinds, membership, columns, values, pages, page_shape, marks, self.fields, self.sketches
+        )
+
+    def __getitem__(self, cells: slice | Ints) -> "Tally":
+        return Tally(self.fields[cells], self.sketches[cells])
 
     def __add__(self, other: "Tally") -> "Tally":
         """Join the tallies of different persons."""
@@ -86,34 +119,3 @@ def tally_everyone(marks: Marks, values: Floats | None = None) -> pl.DataFrame:
 def as_tie_counts(tally: pl.DataFrame) -> pl.DataFrame:
     """Return cells whose value is the number of ties: what a person contributes is then their own ties."""
     return tally.with_columns(total="ties", largest="most_ties", second="next_ties")
-
-
-@kernel()
-def _add(
-    persons: PersonIds, cells: Ints, values: Floats, marks: Marks, fields: Floats, sketches: Sketches
-) -> None:
-    ties, amounts = np.zeros(len(fields)), np.zeros(len(fields))
-    touched, count = np.empty(len(fields), np.int64), 0
-    for at in range(len(persons)):
-        cell = cells[at]
-        if cell >= 0:
-            if ties[cell] == 0:
-                touched[count] = cell
-                count += 1
-            ties[cell] += 1
-            amounts[cell] += abs(values[at])
-            fields[cell, SUM] += values[at]
-        if at + 1 < len(persons) and persons[at + 1] == persons[at]:
-            continue
-        mark = marks[persons[at]]
-        for place in range(count):
-            cell = touched[place]
-            fields[cell, PERSONS] += 1
-            for total, own in ((TIES, ties[cell]), (TOTAL, amounts[cell])):  # each is followed by its top two
-                fields[cell, total] += own
-                fields[cell, total + 2] = max(fields[cell, total + 2], min(fields[cell, total + 1], own))
-                fields[cell, total + 1] = max(fields[cell, total + 1], own)
-            hashed = (mark * np.uint64(2 * ties[cell] + 1) * MIXER) >> np.uint64(40)
-            sketches[cell, mark % np.uint64(BUCKETS)] += np.uint32((hashed << np.uint64(8)) + np.uint64(1))
-            ties[cell] = amounts[cell] = 0
-        count = 0

@@ -11,69 +11,58 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
-from engine.arrays import Floats, Ints, PersonIds, Vectors
+from engine.arrays import Flags, Floats, Ints, Offsets, PersonIds, Vectors
 from engine.compiled import kernel
-from engine.disclosure.tally import Marks, Tally
+from engine.disclosure.counting import Kinds, Marks, Membership, add_tenths, draw_evenly
+from engine.disclosure.tally import NO_VALUES, Tally
 from engine.explanation.utility import DECILES, tie_utility
-from engine.network.store import Network, SetIds, spans
+from engine.lanes import prefetch
+from engine.network.store import Network, SetIds, Span, over_spans, spans
 from engine.progress import Progress, part_of, silent
-from engine.threads import in_order
 
 Answer = TypeVar("Answer")
 
-SPAN_ARCS = 1 << 19
+SPAN_ARCS, PIECE_ARCS = 1 << 19, 1 << 16
 SAMPLED_TIES = 50_000
 """The tenths of a group are exact up to this many ties. Beyond it they are cut where an even sample's are."""
-SAMPLING_SHARE = 0.25
+SAMPLING_SHARE = 0.2
+AHEAD = 32
 
 
 @dataclass(frozen=True)
 class Arcs:
     own: PersonIds
     other: PersonIds
-    sets: SetIds
+    sets: Kinds
 
     @classmethod
-    def of(cls, network: Network, persons: Ints) -> "Arcs":
-        starts = network.indptr[persons]
-        degrees = network.indptr[persons + 1] - starts
-        at = np.repeat(starts - degrees.cumsum() + degrees, degrees) + np.arange(degrees.sum())
-        return cls(np.repeat(persons.astype(np.int32), degrees), network.indices[at], network.sets[at])
+    def of(cls, network: Network, persons: Ints, *, once: bool = False) -> "Arcs":
+        """With `once`, a tie is taken only from its lower person."""
+        return cls(*_arcs_of(network.indptr, network.indices, network.sets, persons, once))
 
-    def take(self, at: Ints) -> "Arcs":
-        return Arcs(self.own[at], self.other[at], self.sets[at])
+    @classmethod
+    def in_pieces(cls, network: Network, persons: Ints) -> Iterator["Arcs"]:
+        """Yield the arcs of a few persons at a time, so that the work on them stays in the cache."""
+        offsets = np.append(0, np.cumsum(network.indptr[persons + 1] - network.indptr[persons]))
+        return (cls.of(network, persons[first:last]) for first, last in spans(offsets, PIECE_ARCS))
 
-    def utility(self, h: Vectors, dimension: int) -> Floats:
-        return tie_utility(h, self.own, self.other, dimension)[0]
-
-    def places(self) -> Ints:
-        """Return numbers that are equal for a tie's two arcs, and rise with its lower and higher person."""
-        lower, higher = np.minimum(self.own, self.other), np.maximum(self.own, self.other)
-        return np.asarray(lower.astype(np.int64) << 31 | higher, np.int64)
-
-
-@dataclass(frozen=True)
-class Members:
-    """Entries that put an arc in a group, in the order of the arcs."""
-
-    at: Ints
-    groups: Ints
-    ranked_by: Floats | None = None
-    """What the tenths are tenths of, if not utility."""
+    def utility(self, h: Vectors, dimension: int, at: Ints | slice = slice(None)) -> Floats:
+        return tie_utility(h, self.own[at], self.other[at], dimension)[0]
 
 
 @dataclass(frozen=True)
 class Grouping:
-    members: Callable[[Arcs], Members]
+    kinds: Callable[[Arcs], tuple[Kinds, Floats]]
+    """Gives each arc's kind, and what the tenths are tenths of; that is empty for tenths of utility."""
+    membership: Membership
     sizes: Ints
     """About how many ties each group has."""
 
 
 @dataclass(frozen=True)
 class Tallies:
-    """Of one grouping: utility by group, and by group and tenth both utility and what they are ranked by."""
+    """Of one grouping: utility by group, and by group and tenth both utility and what else ranks them."""
 
     groups: pl.DataFrame
     tenths: pl.DataFrame
@@ -83,28 +72,13 @@ class Tallies:
 def by_relations(network: Network, groups: Sequence[Sequence[str]]) -> Grouping:
     """A tie is in each group that has any of its relations."""
     holds = np.column_stack([network.sets_with(relations) for relations in groups])
-    of_set = csr_array(holds)
-
-    def members(arcs: Arcs) -> Members:
-        rows = of_set[arcs.sets]
-        return Members(
-            np.repeat(np.arange(len(arcs.own)), np.diff(rows.indptr)), rows.indices.astype(np.int64)
-        )
-
-    return Grouping(members, network.set_ties @ holds)
+    return Grouping(lambda arcs: (arcs.sets, NO_VALUES), _membership(holds), network.set_ties @ holds)
 
 
 def by_level_difference(ranks: Floats, sizes: Ints) -> Grouping:
     """Group d has the ties whose ranks differ by d. The last has those with an unknown end, and the one
     before it all greater differences, as levels without an order need."""
-
-    def members(arcs: Arcs) -> Members:
-        differences = np.minimum(np.abs(ranks[arcs.own] - ranks[arcs.other]), len(sizes) - 2)
-        return Members(
-            np.arange(len(differences)), np.nan_to_num(differences, nan=len(sizes) - 1).astype(np.int64)
-        )
-
-    return Grouping(members, sizes)
+    return _by_difference(ranks, sizes, ranked=False)
 
 
 def fewest_apart(ranks: Floats, groups: int) -> Ints:
@@ -121,22 +95,33 @@ def fewest_apart(ranks: Floats, groups: int) -> Ints:
 
 def by_number_difference(values: Floats, sizes: Ints) -> Grouping:
     """Group 0 has the ties with both ends known, in tenths of their difference, and group 1 the others."""
+    return _by_difference(values, sizes, ranked=True)
 
-    def members(arcs: Arcs) -> Members:
-        differences = np.abs(values[arcs.own] - values[arcs.other])
-        return Members(
-            np.arange(len(differences)), np.isnan(differences).astype(np.int64), np.nan_to_num(differences)
-        )
 
-    return Grouping(members, sizes)
+def _by_difference(values: Floats, sizes: Ints, *, ranked: bool) -> Grouping:
+    values, each = np.array(values, np.float64), np.arange(len(sizes) + 1, dtype=np.uint32)
+    return Grouping(
+        lambda arcs: _differences(values, arcs.own, arcs.other, len(sizes) - 1, ranked),
+        Membership(each, each[:-1]),
+        sizes,
+    )
+
+
+def _membership(holds: Flags) -> Membership:
+    starts = np.append(0, holds.sum(axis=1).cumsum())
+    return Membership(starts.astype(np.uint32), np.nonzero(holds)[1].astype(np.uint32))
 
 
 def tally_ties(
     network: Network, marks: Marks, grouping: Grouping, *, jobs: int, progress: Progress = silent
 ) -> pl.DataFrame:
-    def count(arcs: Arcs) -> Tally:
-        found = grouping.members(arcs)
-        return Tally.of(len(grouping.sizes), marks, arcs.own[found.at], found.groups, None)
+    def count(span: Span) -> Tally:
+        tally = Tally.empty(size := len(grouping.sizes))
+        for arcs in Arcs.in_pieces(network, np.arange(*span)):
+            tally.add(
+                marks, arcs.own, (size, 1), kinds=grouping.kinds(arcs)[0], membership=grouping.membership
+            )
+        return tally
 
     return reduce(add, _over_spans(network, count, jobs, progress)).frame(both_ends=True)
 
@@ -155,28 +140,21 @@ def tally_utility(
     h = np.asarray(h)
     cuts = _cuts(network, h, dimension, groupings, jobs, part_of(progress, 0, SAMPLING_SHARE))
 
-    def count(arcs: Arcs) -> list[Tally]:
-        utility = arcs.utility(h, dimension)
-        known = np.flatnonzero(~np.isnan(utility))
-        arcs, utility, tallies = arcs.take(known), utility[known], []
-        places = arcs.places()
-        for grouping, (cut_values, cut_places) in zip(groupings, cuts, strict=True):
-            found, size = grouping.members(arcs), len(grouping.sizes)
-            persons, values = arcs.own[found.at], utility[found.at]
-            ranked_by = values if found.ranked_by is None else found.ranked_by
-            tenths = _tenths(found.groups, ranked_by, places[found.at], cut_values, cut_places)
-            tallies.append(Tally.of(size, marks, persons, found.groups, values))
-            tallies.append(by_tenth := Tally.of(size * DECILES, marks, persons, tenths, values))
-            tallies.append(
-                by_tenth
-                if ranked_by is values
-                else Tally.of(size * DECILES, marks, persons, tenths, ranked_by)
-            )
+    def count(span: Span) -> list[Tally]:
+        tallies = [Tally.empty(len(grouping.sizes) * (2 * DECILES + 1)) for grouping in groupings]
+        for arcs in Arcs.in_pieces(network, np.arange(*span)):
+            utility = arcs.utility(h, dimension)
+            for grouping, cut, tally in zip(groupings, cuts, tallies, strict=True):
+                kinds, ranked_by = grouping.kinds(arcs)
+                entries = arcs.own, arcs.other, kinds, grouping.membership, utility, ranked_by
+                add_tenths(*entries, *cut, marks, tally.fields, tally.sketches)
         return tallies
 
-    parts = _over_spans(network, count, jobs, part_of(progress, SAMPLING_SHARE, 1))
-    frames = [tally.frame(both_ends=True) for tally in reduce(lambda a, b: list(map(add, a, b)), parts)]
-    return [Tallies(*frames[at : at + 3]) for at in range(0, len(frames), 3)]
+    parts, found = _over_spans(network, count, jobs, part_of(progress, SAMPLING_SHARE, 1)), []
+    for grouping, tally in zip(groupings, reduce(lambda a, b: list(map(add, a, b)), parts), strict=True):
+        cells, tenths = tally.frame(both_ends=True), len(grouping.sizes) * DECILES
+        found.append(Tallies(cells[2 * tenths :], cells[:tenths], cells[tenths : 2 * tenths]))
+    return found
 
 
 def _cuts(
@@ -184,22 +162,21 @@ def _cuts(
 ) -> list[tuple[Floats, Ints]]:
     """Return for each grouping the value and place of the first tie of each group's tenths 1 to 9."""
 
-    def sample(arcs: Arcs) -> list[pl.DataFrame]:
-        ties, samples = arcs.take(np.flatnonzero(arcs.own < arcs.other)), []
+    def sample(span: Span) -> list[pl.DataFrame]:
+        ties, samples = Arcs.of(network, np.arange(*span), once=True), []
         for grouping in groupings:
-            found, strides = grouping.members(ties), 1 + grouping.sizes // (SAMPLED_TIES + 1)
-            kept = np.flatnonzero(found.at % strides[found.groups] == 0)
-            drawn = ties.take(found.at[kept])
-            utility = drawn.utility(h, dimension)
-            values = utility if found.ranked_by is None else found.ranked_by[kept]
-            rows = pl.DataFrame({"group": found.groups[kept], "value": values, "place": drawn.places()})
-            samples.append(rows.filter(~np.isnan(utility)))
+            kinds, ranked_by = grouping.kinds(ties)
+            strides = (1 + grouping.sizes // (SAMPLED_TIES + 1)).astype(np.uint32)
+            at, groups, places = draw_evenly(ties.own, ties.other, kinds, grouping.membership, strides)
+            utility = ties.utility(h, dimension, at)
+            values, known = ranked_by[at] if len(ranked_by) else utility, ~np.isnan(utility)
+            samples.append(
+                pl.DataFrame({"group": groups[known], "value": values[known], "place": places[known]})
+            )
         return samples
 
-    cuts = []
-    for grouping, parts in zip(
-        groupings, zip(*_over_spans(network, sample, jobs, progress), strict=True), strict=True
-    ):
+    cuts, samples = [], _over_spans(network, sample, jobs, progress)
+    for grouping, parts in zip(groupings, zip(*samples, strict=True), strict=True):
         groups, values, places = (column.to_numpy() for column in pl.concat(parts).sort(pl.all()))
         sizes = np.bincount(groups, minlength=len(grouping.sizes))[:, None]
         ranks = -(-sizes * np.arange(1, DECILES) // DECILES)
@@ -209,24 +186,41 @@ def _cuts(
 
 
 def _over_spans(
-    network: Network, work: Callable[[Arcs], Answer], jobs: int, progress: Progress
+    network: Network, work: Callable[[Span], Answer], jobs: int, progress: Progress
 ) -> Iterator[Answer]:
-    """The spans depend on the network alone and come back in order, so no sum depends on `jobs`."""
-
-    def of_span(span: tuple[int, int]) -> tuple[int, Answer]:
-        return int(network.indptr[span[1]]), work(Arcs.of(network, np.arange(*span)))
-
-    for done, answer in in_order(of_span, spans(network.indptr, SPAN_ARCS), jobs):
-        yield answer
-        progress(done, max(len(network.indices), 1))
+    return over_spans(network, work, spans(network.indptr, SPAN_ARCS), jobs, progress)
 
 
 @kernel()
-def _tenths(groups: Ints, values: Floats, places: Ints, cut_values: Floats, cut_places: Ints) -> Ints:
-    """Return DECILES times each entry's group, plus its tenth. Equal values rank by their places."""
-    cells = groups * DECILES
-    for at, group in enumerate(groups):
-        for cut in range(DECILES - 1):
-            edge = cut_values[group, cut]
-            cells[at] += (edge < values[at]) | ((edge == values[at]) & (cut_places[group, cut] <= places[at]))
-    return cells
+def _arcs_of(
+    indptr: Offsets, indices: PersonIds, sets: SetIds, persons: Ints, once: bool
+) -> tuple[PersonIds, PersonIds, Kinds]:
+    most = 0
+    for person in persons:
+        most += indptr[person + 1] - indptr[person]
+    own, other, kinds = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most, np.uint32)
+    count = 0
+    for person in persons:
+        first, last = indptr[person], indptr[person + 1]
+        while once and first < last and indices[first] < person:
+            first += 1
+        for arc in range(first, last):
+            to, at = np.uint64(count + arc - first), np.uint64(arc)
+            own[to], other[to], kinds[to] = person, indices[at], sets[at]
+        count += last - first
+    return own[:count], other[:count], kinds[:count]
+
+
+@kernel()
+def _differences(
+    values: Floats, own: PersonIds, other: PersonIds, unknown: int, ranked: bool
+) -> tuple[Kinds, Floats]:
+    """Return each arc's whole difference, held below the kind `unknown`; if `ranked`, also the exact one."""
+    kinds, exact = np.empty(len(own), np.uint32), np.empty(len(own) * ranked)
+    for at in range(len(own)):
+        prefetch(values, other[min(at + AHEAD, len(own) - 1)])
+        difference = abs(values[np.uint32(own[at])] - values[np.uint32(other[at])])
+        kinds[at] = unknown if np.isnan(difference) else min(difference, unknown - 1)
+        if ranked:
+            exact[at] = 0 if np.isnan(difference) else difference
+    return kinds, exact

@@ -7,7 +7,8 @@ import polars as pl
 
 from engine.arrays import Floats
 from engine.bins import equal_count_bins
-from engine.disclosure.tally import Marks, tally_everyone, tally_persons, with_values
+from engine.disclosure.counting import Marks
+from engine.disclosure.tally import tally_everyone, tally_persons, with_values
 from engine.explanation.differences import FEW_VALUES
 from engine.prediction.encoding import Features
 from engine.reading.keys import as_labels

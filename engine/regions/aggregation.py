@@ -41,7 +41,7 @@ def count_ties(
     def count(span: Span, mine: Flags) -> None:
         _count(network.indptr, network.indices, network.sets, starts, members, homes, mine, *span, counts)
 
-    _sweep(network, np.ones(counts.shape[1], np.bool_), count, jobs, progress)
+    sweep(network, np.ones(counts.shape[1], np.bool_), count, jobs, progress)
 
 
 def pair_utility(
@@ -63,7 +63,7 @@ def pair_utility(
 
         chosen = np.zeros(regions, np.bool_)
         chosen[block] = True
-        _sweep(network, chosen, add, jobs, part_of(progress, low / regions, block.stop / regions))
+        sweep(network, chosen, add, jobs, part_of(progress, low / regions, block.stop / regions))
         sums -= sums.mean(axis=2, keepdims=True)  # utility is linear in the products
         sums /= (width - 1) * np.where(ties > 0, ties, np.nan)[..., None]
         own = np.arange(len(ties))
@@ -71,13 +71,14 @@ def pair_utility(
         yield block, ties, sums
 
 
-def _sweep(
+def sweep(
     network: Network,
     chosen: Flags,
     work: Callable[[Span, Flags], None],
     jobs: int,
     progress: Progress,
 ) -> None:
+    """Give `work` each span, once with each thread's share of the `chosen` regions."""
     shares = [np.append(chosen & (np.arange(len(chosen)) % jobs == job), False) for job in range(jobs)]
 
     def in_shares(span: Span) -> None:

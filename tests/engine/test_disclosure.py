@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from engine.bins import equal_count_bins
+from engine.disclosure import pairs
 from engine.disclosure import ties as streamed
 from engine.disclosure.decision import as_cells, decide
 from engine.disclosure.differencing import EARLIER
@@ -189,6 +190,7 @@ def network(tmp_path):
 
 def test_streamed_tenths_are_those_of_the_table_on_any_number_of_cores(network, monkeypatch):
     monkeypatch.setattr(streamed, "SPAN_ARCS", 200)
+    monkeypatch.setattr(streamed, "PIECE_ARCS", 50)
     rng = np.random.default_rng(1)
     h, ages = rng.random((120, 4), np.float32), rng.integers(20, 40, 120).astype(float)
     ages[:5] = h[3:8] = np.nan
@@ -224,6 +226,52 @@ def test_tenths_of_many_ties_are_cut_by_a_sample(network, monkeypatch):
     assert found.tenths["ties"].sum() == found.groups["ties"].item() == network.ties > 900
     assert found.tenths["ties"].to_numpy() == pytest.approx(network.ties / 10, rel=0.45)
     assert (found.tenths["sum"] / found.tenths["ties"]).is_sorted()
+
+
+def plain_cells(entries):
+    """From (cell, person, value): each cell's persons, ties, sum, and two largest contributions."""
+    own, found = defaultdict(lambda: defaultdict(list)), {}
+    for cell, person, value in entries:
+        own[cell][person].append(value)
+    for cell, persons in own.items():
+        values = [value for of_one in persons.values() for value in of_one]
+        second, largest = sorted([0, *(np.abs(of_one).sum() for of_one in persons.values())])[-2:]
+        most = max(map(len, persons.values()))
+        found[cell] = pytest.approx((len(persons), len(values), most, sum(values), largest, second))
+    return found
+
+
+def cells_of(rows, *by):
+    counted = ("persons", "ties", "most_ties", "sum", "largest", "second")
+    return dict(zip(rows.select(by).rows(), rows.select(counted).rows(), strict=True))
+
+
+@pytest.mark.parametrize(("cells", "jobs"), [(1, 1), (40, 3), (1000, 2)])
+def test_the_sides_of_pairs_of_regions_are_those_of_a_plain_count(network, monkeypatch, cells, jobs):
+    monkeypatch.setattr(pairs, "BLOCK_CELLS", cells)
+    monkeypatch.setattr(streamed, "PIECE_ARCS", 50)
+    monkeypatch.setattr("engine.regions.aggregation.SPAN_ARCS", 300)
+    rng = np.random.default_rng(2)
+    homes, h = rng.choice([-1, 0, 1, 2, 4], 120).astype(np.int32), rng.random((120, 4), np.float32)
+    h[:6] = np.nan
+    own = np.repeat(np.arange(120), np.diff(network.indptr))
+    arcs = [
+        arc for arc in zip(own, network.indices, network.sets, strict=True) if homes[[*arc[:2]]].min() >= 0
+    ]
+    sides = pairs.tally_pairs(network, MARKS, homes, 5, [["a", "b"], ["b"]], jobs=jobs)
+    assert cells_of(sides, "layer", "home", "away") == plain_cells(
+        ((layer, homes[u], homes[v]), u, 0) for u, v, kind in arcs for layer in range(1 + (kind > 0))
+    )
+
+    arcs = [(u, v) for u, v, _ in arcs if min(u, v) >= 6]
+    ties, entries = Counter(frozenset(homes[[u, v]]) for u, v in arcs if u < v), []
+    for u, v in arcs:
+        products = h[u].astype(float) * h[v]
+        part = (products.mean() - np.delete(products, 2).mean()) / ties[frozenset(homes[[u, v]])]
+        entries += [((homes[u], away), u, part) for away in (homes[v], None)]
+    sides = pairs.tally_pair_utility(network, MARKS, homes, 5, h, 2, jobs=jobs)
+    assert cells_of(sides, "home", "away") == plain_cells(entries)
+    assert sides.equals(pairs.tally_pair_utility(network, MARKS, homes, 5, h, 2, jobs=1))
 
 
 def of_ties(ties):

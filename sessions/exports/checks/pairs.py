@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
+from engine.disclosure.counting import BUCKETS
 from engine.disclosure.decision import as_cells
 from engine.disclosure.pairs import as_pairs, tally_pairs
 from engine.disclosure.primary import rounded, too_few
 from engine.disclosure.secondary import pooled
-from engine.disclosure.tally import BUCKETS, SKETCH, as_tie_counts, marks_of
+from engine.disclosure.tally import SKETCH, as_tie_counts, marks_of
 from engine.network.store import open_network
 from engine.regions.codes import COMBINED
 from engine.regions.connectivity import weigh

@@ -37,7 +37,7 @@ ABOUT = {
 }
 
 
-@task("regions", version=1)
+@task("regions", version=2)
 def count_pair_utility(job: Job, *, vectors: Vectors, persons: Output, homes: Output, regions: int) -> None:
     network, marks = open_network(vectors.ties.folder), marks_of(vectors.keys.frame(KEYS)["key"])
     h, placed = np.load(vectors.dine.path(VECTORS), mmap_mode="r"), homes_in(vectors.keys, persons, homes)

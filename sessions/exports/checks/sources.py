@@ -100,7 +100,7 @@ def of_selected(desk: Desk, table: str) -> pl.DataFrame:
     return desk.tables[table].join(chosen, on=["outcome", "dimension"], how="semi", maintain_order="left")
 
 
-@task("utility", version=1)
+@task("utility", version=2)
 def count_utility(job: Job, *, vectors: Vectors) -> None:
     network = open_network(vectors.ties.folder)
     groups = [[relation] for relation in network.relations]
@@ -108,7 +108,7 @@ def count_utility(job: Job, *, vectors: Vectors) -> None:
     job.save(TALLY, _by_group(found, pl.Series("relation", network.relations), last=WHOLE))
 
 
-@task("utility", version=2)
+@task("utility", version=3)
 def count_differences(job: Job, *, vectors: Vectors, attributes: Attributes, bins: Output) -> None:
     """The stored `bins` tell each attribute's kind. A row without a bin has the ties with an unknown end."""
     table, all_ties = attributes.of(vectors.keys), open_network(vectors.ties.folder).ties
