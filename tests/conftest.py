@@ -1,5 +1,6 @@
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,19 @@ import tiescope
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
+FEW_BUT_LONG = ("test_installing", "test_real_studies", "test_kills", "test_sample", "test_sample_layouts")
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--long", action="store_true", help="run the slow checks, and others with all their seeds"
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the long files and end with the short ones, so that parallel workers finish together."""
+    tests_in = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.stem not in FEW_BUT_LONG, -tests_in[item.path], item.path))
 
 
 @pytest.fixture(scope="session")
