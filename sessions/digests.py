@@ -61,7 +61,7 @@ def read_json(path: Path) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def stamp_of(file: Path) -> Stamp:
+def stamp_of(file: Path | os.DirEntry[str]) -> Stamp:
     """Return what changes when a file is written."""
     status = file.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

@@ -1,5 +1,7 @@
 """Where studies and their workspaces are. The workbench's first frame waits for this, so it is light."""
 
+import glob
+import os
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +27,24 @@ def find_study(path: Path) -> Path:
 
 def workspace_beside(study: Path) -> Path:
     return study.with_name(f"{study.stem}.tiescope")
+
+
+def folder_of(study: Path) -> Path:
+    """Return where the paths in a study start."""
+    return Path(os.path.normpath(study.parent))
+
+
+def as_path(text: str) -> str:
+    """A study may come from Windows."""
+    return os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
+
+
+def named_by(text: str, folder: Path) -> list[Path]:
+    """Return the file or folder that a path in a study names, or else the files that its pattern does."""
+    if (path := folder / as_path(text)).exists():
+        return [path]
+    matches = (folder / name for name in glob.glob(as_path(text), root_dir=folder))  # noqa: PTH207
+    return sorted(filter(Path.is_file, matches))
 
 
 def studies_near(folder: Path) -> list[Path]:

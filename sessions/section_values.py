@@ -1,7 +1,5 @@
 """What the keys of a study file may hold: lists, codes and files."""
 
-import glob
-import os
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,7 +16,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from engine.errors import choose_from
-from sessions.places import missing_file_fix
+from sessions.places import as_path, missing_file_fix, named_by
 
 T = TypeVar("T")
 
@@ -53,13 +51,8 @@ def _places(value: object, info: ValidationInfo) -> list[Path]:
     for text in value if isinstance(value, list) and value else [value]:
         if not isinstance(text, str) or not text or "\0" in text:
             raise refusal("this is not a path", 'write a path in quotes, such as "ties.csv".')
-        folder: Path = info.context["folder"]
-        # A study may come from Windows.
-        written = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111
-        path = folder / written
-        names = [] if path.exists() else glob.glob(written, root_dir=folder)  # noqa: PTH207
-        matches = [path] if path.exists() else sorted(folder / n for n in names if (folder / n).is_file())
-        if not matches:
+        if not (matches := named_by(text, info.context["folder"])):
+            path = info.context["folder"] / as_path(text)
             raise refusal(f"there is no file {path}", missing_file_fix(path))
         found += matches
     return list(dict.fromkeys(found))

@@ -5,11 +5,11 @@ import json
 import platform
 import shutil
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -56,20 +56,33 @@ class Recorded:
 
 
 def begin_session(plan: Plan, study_text: str, cores: int) -> Path:
-    """Make the next numbered session in a workspace that this process holds, and return its folder."""
-    workspace = plan.workspace
+    fill = partial(record_steps, plan=plan, flushed=False)
+    return new_session(plan.workspace, study_text, versions_of(plan), cores, fill)
+
+
+def new_session(
+    workspace: Workspace,
+    study_text: str,
+    versions: Mapping[str, str],
+    cores: int,
+    fill: Callable[[Path], None],
+) -> Path:
+    """Make the next numbered session in a workspace that this process holds, and return its folder.
+
+    `fill` writes its steps and inputs, before it has a number.
+    """
     shutil.rmtree(folder := workspace.sessions / BEGINNING, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / STUDY).write_bytes(study_text.encode())
     record = {
         "began": datetime.now(UTC).isoformat(timespec="seconds"),
         "study": hashlib.sha256(study_text.encode()).hexdigest(),
-        "versions": versions_of(plan),
+        "versions": versions,
         "machine": this_machine(),
         "cores_used": cores,
     }
     write_json(folder / RECORD, record, flushed=False)
-    record_steps(folder, plan, flushed=False)
+    fill(folder)
     newest = workspace.newest_session()
     move(folder, numbered := workspace.sessions / f"{int(newest.name) + 1 if newest else 1:04}")
     return numbered
@@ -110,7 +123,9 @@ def versions_of(plan: Plan) -> dict[str, str]:
 def record_steps(session: Path, plan: Plan, *, flushed: bool = True) -> None:
     """Note the digests of the inputs read, and each step's result, so that the tables can be read again."""
     record_inputs(session, plan.workspace, flushed=flushed)
-    write_json(session / STEPS, [_entry(step) for step in plan.steps.values()], flushed=flushed, indent=None)
+    write_json(
+        session / STEPS, [entry_of(step) for step in plan.steps.values()], flushed=flushed, indent=None
+    )
     (session / FINISHED).unlink(missing_ok=True)
     record = read_json(session / RECORD)
     if record.get("versions") != (versions := versions_of(plan)):  # a choice has brought in other libraries
@@ -127,7 +142,7 @@ def record_finished(session: Path, step: Step) -> None:
     if step.files:
         record_inputs(session, step.workspace)
     with (session / FINISHED).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(_entry(step)) + "\n")
+        file.write(json.dumps(entry_of(step)) + "\n")
 
 
 def listing(steps: Iterable[Step]) -> list[dict[str, Any]]:
@@ -141,14 +156,14 @@ def _listed(step: Step) -> dict[str, Any]:
     )
 
 
-def _entry(step: Step) -> dict[str, Any]:
+def entry_of(step: Step) -> dict[str, Any]:
     inputs = list(dict.fromkeys(map(step.workspace.inputs.named, step.files)))
     needs, decides = [need.name for need in step.needs], bool(step.call and step.call.task.decides)
     return _listed(step) | {"needs": needs, "inputs": inputs, "decides": decides}
 
 
 def as_recorded(step: Step) -> Recorded:
-    return Recorded(step.workspace, **_entry(step))
+    return Recorded(step.workspace, **entry_of(step))
 
 
 def recorded_steps(workspace: Workspace, session: Path) -> list[Recorded]:

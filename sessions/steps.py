@@ -10,8 +10,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec
 
-import polars as pl
-
 from engine.checkpoints import Checkpoints, forgetful
 from engine.errors import InputError
 from engine.progress import Progress, silent
@@ -20,6 +18,7 @@ from sessions.store import TABLE, Result, Workspace, is_evicted
 
 if TYPE_CHECKING:
     import numpy as np
+    import polars as pl
     from numpy.typing import DTypeLike
 
 STAGES = ("network", "embed", "dine", "predict", "shap", "utility", "regions", "connectivity", "communities")
@@ -48,7 +47,7 @@ class Job:
     progress: Progress
     checkpoints: Checkpoints = forgetful
 
-    def save(self, name: str, frame: pl.DataFrame) -> None:
+    def save(self, name: str, frame: "pl.DataFrame") -> None:
         frame.rechunk().write_parquet(self.folder / name)
 
     def array(self, name: str, dtype: "DTypeLike", shape: tuple[int, ...]) -> "np.memmap[Any, Any]":
@@ -61,7 +60,7 @@ class Job:
                 os.posix_fallocate(file.fileno(), 0, array.offset + array.nbytes)
         return array
 
-    def table(self, name: str, frame: pl.DataFrame) -> None:
+    def table(self, name: str, frame: "pl.DataFrame") -> None:
         """Store rows of a result table. They hold no person's key."""
         self.save(table_file(name), frame)
 
@@ -222,7 +221,9 @@ class Output:
         assert self.has(name), f"{name} is not among this step's arguments"
         return self._checked(name)
 
-    def frame(self, name: str) -> pl.DataFrame:
+    def frame(self, name: str) -> "pl.DataFrame":
+        import polars as pl  # here, for a run with nothing to do reads no table
+
         return pl.read_parquet(self.path(name), glob=False)
 
     def facts(self) -> Any:

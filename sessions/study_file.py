@@ -1,6 +1,5 @@
 """Reading a study file, and saying what is wrong with it."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic_core import ErrorDetails
 from engine.errors import InputError, choose_from
 from engine.reading.text import whole_text
 from sessions.input_sections import own_nodes
+from sessions.places import folder_of
 from sessions.section_values import Section
 from sessions.sections import StudyFile
 
@@ -51,7 +51,7 @@ def parse_study(text: str, path: Path) -> StudyFile:
             f"{path} is not valid TOML: {error}.",
             "mend that line. Text goes in straight quotes, and paths take / rather than \\.",
         ) from None
-    study = checked(StudyFile, written, f"{path}, ", Path(os.path.normpath(path.parent)))
+    study = checked(StudyFile, written, f"{path}, ", folder_of(path))
     _refuse_loose_ends(study, path)
     return study if study.persons else _with_own_nodes(study)
 

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import signal
 import sys
 import threading
@@ -12,10 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from engine.errors import InputError
-from tui.app.launch import has_terminal, launch
+from tui.shortcuts import open_workbench, repeat_idle_run
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
-LOOK_VARIABLES = ("TIESCOPE_GLYPHS", "TIESCOPE_COLORS", "TIESCOPE_THEME")
 
 
 def main() -> None:
@@ -81,10 +79,10 @@ def _withheld(kind: str, filename: str, line: int) -> None:
 
 
 def _dispatch(words: list[str]) -> None:
-    """With no option to parse, the workbench opens without Typer, which takes a third of its start-up."""
-    plain_open = len(words) == 2 and words[0] == "open" and not words[1].startswith("-")
-    if (plain_open or not words) and has_terminal() and not any(map(os.getenv, LOOK_VARIABLES)):
-        launch(Path(words[1]) if words else None)
+    if words[:1] in ([], ["open"]):
+        open_workbench(words)
+    elif words[0] == "run":
+        repeat_idle_run(words)
     from tui.commands import app
 
     app(prog_name="tiescope")

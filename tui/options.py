@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from engine.errors import InputError
+from tui.app.launch import ColourDepth, GlyphSet, Theme
 
 StudyPath = Annotated[Path, Argument(metavar="STUDY", help="The study file, or a folder with a study.toml.")]
 Workspace = Annotated[
@@ -20,16 +21,14 @@ AsJson = Annotated[bool, Option("--json", help="Print all rows as JSON.")]
 AsRows = Annotated[bool, Option("--rows", help="Print the rows, not the chart.")]
 
 Glyphs = Annotated[
-    Literal["unicode", "cp437", "ascii"] | None,
+    GlyphSet | None,
     Option(envvar="TIESCOPE_GLYPHS", help="What the terminal can draw.  [default: guessed]"),
 ]
 Colours = Annotated[
-    Literal["true", "256", "16", "none"] | None,
+    ColourDepth | None,
     Option("--colors", envvar="TIESCOPE_COLORS", help="How many colours it has.  [default: guessed]"),
 ]
-ThemeName = Annotated[
-    Literal["dark", "light"], Option("--theme", envvar="TIESCOPE_THEME", help="For the workbench.")
-]
+ThemeName = Annotated[Theme, Option("--theme", envvar="TIESCOPE_THEME", help="For the workbench.")]
 
 Form = Literal["chart", "rows", "csv", "json"]
 

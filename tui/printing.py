@@ -13,18 +13,16 @@ from sessions.findings.summary import findings
 from sessions.spreadsheets import as_text
 from sessions.tables import DESCRIPTIONS, Tables
 from tui.draw.charts import Page, table
-from tui.draw.look import GREY, look_for, plain
+from tui.draw.look import GREY, look_for, plain, standard_output
 from tui.options import Form
 from tui.views.catalogue import VIEWS
 from tui.views.view import Scene
 
 MOST_ROWS = 500
-REDIRECTED_WIDTH = 100
 
 
-def print_summary(tables: Tables) -> None:
+def print_summary(tables: Tables, console: Console) -> None:
     """Print the main charts, then the findings."""
-    console = standard_output()
     scene = Scene(tables, _page(console), brief=True)
     for outcome in tables.about("outcomes").get_column("outcome", default=[]):
         for name in (
@@ -124,10 +122,6 @@ def write_rows(rows: pl.LazyFrame, form: Form) -> None:
     out.write(rows.clear().collect().write_csv().encode())
     for block in rows.collect_batches():
         out.write(block.write_csv(include_header=False).encode())
-
-
-def standard_output() -> Console:
-    return Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
 
 
 def _page(console: Console) -> Page:

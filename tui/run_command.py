@@ -30,9 +30,8 @@ def run(
     """Run what is missing or stale, then print the findings."""
     from sessions.study import Study
     from tui.progress import watching
+    from tui.run_summary import RunSummary
 
-    opened = Study(study, workspace, watching)
+    opened, summary = Study(study, workspace, watching), RunSummary()
     opened.run(until, only=only or (), keep_going=keep_going, jobs=jobs)
-    from tui.printing import print_summary
-
-    print_summary(opened.results())
+    summary.print(opened)

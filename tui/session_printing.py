@@ -11,9 +11,9 @@ from sessions.history.past import Session
 from sessions.history.timeline import Timeline
 from sessions.tables import Tables
 from tui.app.session_text import compared, entries, entry_row, session_rows, story
-from tui.draw.look import plain
+from tui.draw.look import plain, standard_output
 from tui.options import Form
-from tui.printing import print_summary, standard_output, write_rows
+from tui.printing import print_summary, write_rows
 
 SESSION_COLUMNS = {"session": str, "state": str, "began": str, "seconds": float, "changed": str, "notes": str}
 DIFFERENCE_COLUMNS = dict.fromkeys(("part", "name", "a", "b"), str)
@@ -67,4 +67,4 @@ def print_timeline(session: Session) -> None:
         if count:
             console.print(f"\nOf its {len(steps):,} steps, {count:,} {why}; the findings leave them out.")
     console.print()
-    print_summary(Tables(steps))
+    print_summary(Tables(steps), console)

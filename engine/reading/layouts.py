@@ -51,7 +51,7 @@ def cbs_files(places: Iterable[Path], year: int | None) -> list[Path]:
     """Return one year's files from files and folders. A file with another kind of name is kept as given."""
     found = []
     for place in places:
-        if not (inside := list(_cbs_files_in(place, DEEPEST_FOLDER)) if place.is_dir() else [place]):
+        if not (inside := list(cbs_files_in(place)) if place.is_dir() else [place]):
             raise InputError(
                 f"{place} holds no file with a name such as FAMILIENETWERK2021TABV1.csv",
                 "name the folder that holds FAMILIENETWERKTAB and the other layers, or name the files.",
@@ -66,12 +66,12 @@ def cbs_files(places: Iterable[Path], year: int | None) -> list[Path]:
     return newest_versions(path for path in found if not year or cbs_year(path) in (year, None))
 
 
-def _cbs_files_in(folder: Path, depth: int) -> Iterator[Path]:
+def cbs_files_in(folder: Path, depth: int = DEEPEST_FOLDER) -> Iterator[Path]:
     for path in sorted(folder.glob("*")):
         if cbs_year(path):
             yield path
         elif depth > 1 and CBS_FOLDER.fullmatch(path.name) and path.is_dir():
-            yield from _cbs_files_in(path, depth - 1)
+            yield from cbs_files_in(path, depth - 1)
 
 
 @dataclass(frozen=True)

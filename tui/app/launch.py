@@ -3,13 +3,17 @@
 import gc
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from engine.errors import InputError
 from sessions.places import find_study
 
 if TYPE_CHECKING:
     from sessions.history.past import Session
+
+GlyphSet = Literal["unicode", "cp437", "ascii"]
+ColourDepth = Literal["true", "256", "16", "none"]
+Theme = Literal["dark", "light"]
 
 
 def has_terminal() -> bool:

@@ -1,6 +1,7 @@
 """Glyphs and colours. Colour never carries a meaning alone."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 
 from rich.console import Console
@@ -13,6 +14,7 @@ CATEGORIES = (*SERIES, "#F0E442", "#0072B2", VERMILION, "#BBBBBB")
 DIVERGING = ("#0072B2", "#8EC6E6", "#D0D0D0", "#F2C266", "#D55E00")
 BACKDROP = ("#272727", "#313131", "#3B3B3B", "#4D4D4D", "#5E5E5E")
 YELLOW, NO_VALUE = "#D7C700", "#585858"
+REDIRECTED_WIDTH = 100
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -44,6 +46,10 @@ ASCII = Look("#", "#", "..::**##", "o+*x", "-", "[]", ":", "|", "~", ".:+*#", "*
 CP437 = replace(
     ASCII, bar="■", block="█", spark="__▄▄▄▄██", line="─", ends="├┤", shade="░", zero="│", ramp="·░▒▓█"
 )
+
+
+def standard_output() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else REDIRECTED_WIDTH)
 
 
 def look_for(console: Console) -> Look:
