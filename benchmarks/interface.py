@@ -31,8 +31,8 @@ GRID = f"\n[[embeddings]]\nnum_walks = {list(range(20_000, 20_250))}\n"
 
 
 class Terminal:
-    def __init__(self, device: int) -> None:
-        self._device = device
+    def __init__(self, device: int, process: int) -> None:
+        self._device, self.process = device, process
 
     def wait_for(self, words: str, after: str = "") -> None:
         while select.select([self._device], [], [], 0)[0] and after:
@@ -55,7 +55,7 @@ def in_terminal(command: list[str]) -> Iterator[Terminal]:
     environment = os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
         try:
-            yield Terminal(ours)
+            yield Terminal(ours, process.pid)
         finally:
             process.kill()
             os.close(ours)
@@ -138,4 +138,6 @@ def run(options: Options) -> Iterator[Row]:
         yield within(
             "first frame; an empty Textual app", to_first_frame([*TIESCOPE, "open", str(study)]), empty, 2
         )
+        with_option = to_first_frame([*TIESCOPE, "open", str(study), "--jobs", str(options.jobs)])
+        yield within("first frame, with an option", with_option, empty, 2)
         yield from keys_under_load(study)
