@@ -164,6 +164,12 @@ class StoredCheckpoints:
         return all(in_order(is_sound, sums, self._cores))
 
 
+def saved_seconds(parent: Path, key: str) -> float:
+    """Return how much of a step's work its checkpoint holds."""
+    states = (read_json(folder / STATE).get("state", {}) for folder in parent.glob(f"{key}.*"))
+    return max((state.get("seconds", 0) for state in states), default=0)
+
+
 def _seal(state: object) -> str:
     """Another version of tiescope may keep its place in another way, and starts afresh."""
     return digest_of([version_of("tiescope"), state])

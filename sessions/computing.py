@@ -1,7 +1,7 @@
 """Computing one step: from sources that are checked before and after, with checkpoints, into the store."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from threadpoolctl import threadpool_limits
 
@@ -18,13 +18,14 @@ def compute(
     cores: int,
     report: Progress,
     *,
-    session: str | None = None,
+    noted: Mapping[str, object] | None = None,
     may_stop: Callable[[], None] = lambda: None,
     resumed: Callable[[float], None] = lambda _: None,
 ) -> float:
     """Store a step's result in a workspace that is held, and return the seconds that it took.
 
     `may_stop` is called often, and raises to stop. `resumed` is told the seconds of work in a checkpoint.
+    `noted` goes into the record of the result.
     """
     assert step.call is not None
     workspace = step.workspace
@@ -69,6 +70,6 @@ def compute(
         guard()
         gc.collect(1)  # Windows cannot rename a folder with a file that is still mapped
         seconds = checkpoints.seconds
-        record = step.recipe | {"seconds": seconds, "cores": cores, "session": session}
+        record = step.recipe | {"seconds": seconds, "cores": cores, "session": None, **(noted or {})}
         workspace.keep(folder, key, record, checkpoints.curves, heed)
     return seconds

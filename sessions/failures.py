@@ -41,12 +41,26 @@ class StepsFailed(Exception):
         self.failures = failures
 
 
+class Failed(Exception):
+    """A step failed in another process, which told only this of it."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(str(failure))
+        self.failure = failure
+
+
+class Interrupted(Failed):
+    """A step lost its worker, and is to be tried again."""
+
+
 def debugging() -> bool:
     """Return whether the user asked for Python's own traceback, which may quote data."""
     return os.getenv("TIESCOPE_TRACEBACK") == "1"
 
 
 def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, Failed):
+        return error.failure
     if isinstance(error, InputError):
         return Failure(error.problem, error.fix)
     if isinstance(error, MemoryError):

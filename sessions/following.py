@@ -10,7 +10,7 @@ from typing import Any
 
 from sessions.curves import Curves, extend
 from sessions.failures import Failure
-from sessions.history.reading import JournalReader, journals_in
+from sessions.history.reading import SessionReader
 from sessions.history.user_journal import ACTED, NOTE
 from sessions.journal import Event, Pace
 from sessions.pulse import last_beat
@@ -18,11 +18,12 @@ from sessions.store import Workspace
 
 QUIET_AFTER_S = 10
 LOG_EVENTS = 300
+STEP_ENDS = ("step_done", "step_reused", "step_failed", "step_interrupted", "damage_found")
 
 
 @dataclass
 class Activity:
-    """The step that is running, or was when the run ended."""
+    """A step that is running, or was when the run ended."""
 
     step: str
     began: float
@@ -31,6 +32,7 @@ class Activity:
     """When it should end, once its speed is known."""
     curves: Curves = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
+    is_fingerprinting: bool = False
     is_compiling: bool = False
 
     def take_compilation(self, event: Event) -> None:
@@ -48,7 +50,10 @@ class RunState:
     began: float = 0
     last_word: float = 0
     now: float = 0
-    activity: Activity | None = None
+    activities: dict[str, Activity] = field(default_factory=dict)
+    """By step, the oldest first. Only a cluster has several."""
+    workers: Event | None = None
+    """The last word on a cluster's workers."""
     done: dict[str, str] = field(default_factory=dict)
     """The key of each step that it has finished, or found finished."""
     failures: dict[str, tuple[str, Failure]] = field(default_factory=dict)
@@ -64,12 +69,17 @@ class RunState:
     def is_live(self) -> bool:
         return self.state in ("running", "silent")
 
+    @property
+    def activity(self) -> Activity | None:
+        """The step that has run longest."""
+        return next(iter(self.activities.values()), None)
+
     def snapshot(self, now: float) -> "RunState":
         """Return a copy, which another thread may read."""
         return replace(
             self,
             now=now,
-            activity=deepcopy(self.activity),
+            activities=deepcopy(self.activities),
             done=self.done.copy(),
             failures=self.failures.copy(),
             log=self.log.copy(),
@@ -82,30 +92,36 @@ class RunState:
             return
         self.began, self.last_word = self.began or when, max(when, self.last_word)
         if kind == "progress":
-            if (activity := self.activity) and event["total"]:
+            if (activity := self.activities.get(event["step"])) and event["total"]:
                 activity.share = event["done"] / event["total"]
                 left = activity.pace.left(when, activity.share)
                 activity.ends = None if left is None else when + left
                 extend(activity.curves, activity.share, event["measures"])
             return
         if kind in ("compiling", "compiled"):
-            if self.activity:
-                self.activity.take_compilation(event)
+            if activity := self.activities.get(event["step"]):
+                activity.take_compilation(event)
             return
-        self.changes += kind not in ("step_began", "step_resumed", "fingerprinting")
+        self.changes += kind not in ("step_began", "step_resumed", "fingerprinting", "workers")
         self.log.append({key: value for key, value in event.items() if key != "steps"})
+        if kind in STEP_ENDS:
+            self.activities.pop(event["step"], None)
         if kind in ("step_began", "fingerprinting"):
-            self.activity = Activity(event["step"], when)
+            self.activities = {
+                name: one for name, one in self.activities.items() if not one.is_fingerprinting
+            }
+            begun = Activity(event["step"], when, is_fingerprinting=kind == "fingerprinting")
+            self.activities[begun.step] = begun
+        elif kind == "workers":
+            self.workers = event
         elif kind == "planned":
             self.planned = event["steps"]
             self.done = {step["name"]: step["key"] for step in self.planned if step["key"]}
         elif kind in ("step_done", "step_reused"):
-            self.activity, self.done[event["step"]] = None, event["key"]
+            self.done[event["step"]] = event["key"]
         elif kind == "step_failed":
             failure = Failure(event["problem"], event["fix"], tuple(event["trace"]))
-            self.activity, self.failures[event["step"]] = None, (event["key"], failure)
-        elif kind == "damage_found":
-            self.activity = None
+            self.failures[event["step"]] = event["key"], failure
         elif kind == "run_ended":
             self.state = event["ending"]
 
@@ -117,18 +133,18 @@ class Follower:
         self._workspace = workspace
         self._run = RunState()
         self._beat: dict[str, float] = {}
-        self._readers: dict[Path, JournalReader] = {}
+        self._reader: SessionReader | None = None
 
     def poll(self) -> RunState:
         newest = self._workspace.newest_session()
         if newest != self._run.session:
-            self._run, self._readers, self._beat = RunState(newest, "running" if newest else "none"), {}, {}
+            self._run, self._beat = RunState(newest, "running" if newest else "none"), {}
+            self._reader = SessionReader(newest) if newest else None
         run = self._run
-        if newest and run.state in ("running", "silent", "lost"):
+        if newest and self._reader and run.state in ("running", "silent", "lost"):
             run.state = "running"
-            for file in journals_in(newest):
-                for event in self._readers.setdefault(file, JournalReader(file)).new_events():
-                    run.take(event)
+            for event in self._reader.new_events():
+                run.take(event)
             if run.is_live:
                 self._feel_pulse(newest)
         return run.snapshot(time.time())

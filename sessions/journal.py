@@ -41,19 +41,25 @@ class Pace:
 class Journal:
     """Each process appends to a file of its own, and passes each event to its listeners."""
 
-    def __init__(self, folder: Path, listeners: Sequence[Listener] = ()) -> None:
-        self._path = folder / f"journal-{os.getpid()}.jsonl"
+    def __init__(self, folder: Path, listeners: Sequence[Listener] = (), writer: str = "") -> None:
+        """A `writer` has a name of its own, for processes on two machines may have the same number."""
+        self._path = folder / f"journal-{writer or os.getpid()}.jsonl"
+        self.behind_s = 0.0
+        """How far this machine's clock is behind that of the run."""
         self._listeners = listeners
         self._last_progress = -math.inf
         self._line_is_cut = False
 
     def write(self, kind: str, **details: object) -> None:
-        event = {"v": VERSION, "time": round(time.time(), 3), "event": kind, **details}
+        event = {"v": VERSION, "time": round(time.time() + self.behind_s, 3), "event": kind, **details}
         line = "\n" * self._line_is_cut + json.dumps(event) + "\n"
         self._line_is_cut = True  # as a full disk would leave it
         with self._path.open("a", encoding="utf-8") as file:
             file.write(line)
         self._line_is_cut = False
+        self.tell(event)
+
+    def tell(self, event: Event) -> None:
         for listener in self._listeners:
             listener(event)
 

@@ -5,6 +5,7 @@ all renames. A rename fails if the old name is gone, so of two who saw the same 
 and a holder that has lost it finds out with its next beat.
 """
 
+import math
 import os
 import platform
 import re
@@ -26,6 +27,8 @@ BEAT_S, LOOK_EVERY_S = 1.0, 0.2
 SILENCE_S = 30.0
 """A holder on another computer is taken for dead when it has been watched for so long without a beat."""
 NOTICE_AFTER_S = 3.0
+FRESH_S = 3.0
+"""A worker stores something only so soon after it has seen a beat of its run."""
 CLOCKS_DIFFER_S = 2 * 24 * 3600
 START_UNSURE_S = 2
 PROCESS_NUMBERS = Path("/proc/self/ns/pid")
@@ -87,6 +90,20 @@ class Lease:
             if token := self._token:
                 self._token = self._renamed(token, token.name.rpartition("-")[0])
         self.check()
+
+    def holder(self) -> str:
+        """Return the name by which workers know this hold on the lease."""
+        self.renew()
+        return self._token.name.rpartition("-")[0] if self._token else ""
+
+    def silence_of(self, holder: str) -> float:
+        """Return for how long a holder has been watched without a beat. For ever, if it is gone."""
+        tokens = self._tokens()  # a listing made during a rename may be empty
+        own = [token for token in tokens if token.startswith(f"{holder}-")]
+        known = {self._holder(token) for token in own}
+        if tokens and not known - {"none"}:
+            return math.inf
+        return 0 if "alive" in known else self._silence(own)
 
     def _beat(self, ended: threading.Event) -> None:
         """A thread is enough, for numba's kernels and polars compute without the interpreter lock."""
@@ -162,12 +179,56 @@ class Lease:
             return "none"
         if held["computer"] != _computer():
             return "unknown"
-        if not _is_running(int(held["process"]), int(held["since"])):
+        if not is_running(int(held["process"]), int(held["since"])):
             return "none"
         return "alive" if held["place"] == self._place() else "unknown"  # a copy made during a run
 
     def _place(self) -> str:
         return digest_of(str(self._folder.resolve()))[:8]
+
+
+class Permit(Lease):
+    """A worker's right to store one step under its run's lease: a folder among the drafts, with a file in it.
+
+    The worker renames that file as a holder does. So it finds out at once, whatever a share has cached, when
+    the run has taken the folder away, or a later command has cleared the drafts.
+    """
+
+    def __init__(self, folder: Path, lease: Lease, holder: str) -> None:
+        super().__init__(folder)
+        self.folder, self._lease, self._run = folder, lease, holder
+
+    @staticmethod
+    def offer(folder: Path) -> None:
+        folder.mkdir(parents=True)
+        (folder / FREE).touch()
+
+    @staticmethod
+    def revoke(folder: Path) -> None:
+        revoked = folder.with_name(f"{folder.name}-revoked")
+        with suppress(OSError):  # Windows keeps the name of a folder with an open file
+            folder.rename(revoked)
+        for place in (folder, revoked, revoked):  # the worker may have written while it was being removed
+            shutil.rmtree(place, ignore_errors=True)
+
+    def take(self) -> None:
+        """Raise Busy if it was revoked, or another worker has it."""
+        self._token = self._renamed(self.folder / FREE, "taken")
+        self.check()
+
+    def beat(self) -> bool:
+        """Return whether it still holds."""
+        with suppress(Busy):
+            super().renew()
+        return self._token is not None
+
+    def renew(self) -> None:
+        """Raise Busy unless the permit holds and its run is alive: a killed run revokes nothing."""
+        while FRESH_S < (silence := self._lease.silence_of(self._run)) < SILENCE_S:
+            time.sleep(LOOK_EVERY_S)
+        if silence >= SILENCE_S:
+            self._token = None
+        super().renew()
 
 
 def _next_beat_ms() -> int:
@@ -186,7 +247,7 @@ def _computer() -> str:
     return digest_of([platform.node(), *view])[:12]
 
 
-def _is_running(process: int, since: int) -> bool:
+def is_running(process: int, since: int) -> bool:
     import psutil
 
     try:

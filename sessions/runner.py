@@ -1,6 +1,5 @@
 """Runs the steps that have no current result, and journals what happens."""
 
-from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -10,13 +9,16 @@ from engine.errors import InputError, choose_from
 from engine.progress import part_of
 from sessions.cleaning import drop_unwanted_checkpoints
 from sessions.eviction import Evictor, first_to_compute, running_order
-from sessions.failures import Failure, StepsFailed, debugging, failure_of
+from sessions.failures import Failure, Interrupted, StepsFailed, debugging, failure_of
 from sessions.journal import Journal
 from sessions.lease import Busy
 from sessions.pulse import Pulse
+from sessions.sections import StudyFile
 from sessions.session import flush_session, listing, record_finished, record_inputs, record_steps
+from sessions.step_queue import StepQueue
 from sessions.steps import STAGES, Plan, Step
 from sessions.store import Damaged
+from sessions.workers import Hiring, Outcome, Sitting, ThisProcess, Workers
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,23 @@ class Goal:
 class Runner:
     """Refused input ends the run; a step that fails holds up only the steps that need it."""
 
+    study: StudyFile
     plan: Plan
     replan: Callable[[], Plan]
     goal: Goal
     cores: int
     session: Path
     journal: Journal
+    hire: Hiring = ThisProcess.hired
+    computes_here: bool = True
+    """Whether the steps take this machine's memory."""
     failures: dict[str, Failure] = field(default_factory=dict)
     _refusal: InputError | None = None
     _computed: list[str] = field(default_factory=list)
-    _damage: set[str] = field(default_factory=set)
+    _damage: set[tuple[str, str]] = field(default_factory=set)
+    _queue: StepQueue = field(default_factory=StepQueue)
+    _coming_back: set[str] = field(default_factory=set)
+    _judged_before_import: bool | None = None
     _has_work: bool = False
     _evictor: Evictor = field(init=False)
 
@@ -102,37 +111,86 @@ class Runner:
                 raise
 
     def _work(self, pulse: Pulse) -> None:
-        queue = self._announced()
-        if queue:
-            self._has_work = True
-            flush_session(self.session)
-        while queue:
-            step = queue.popleft()
-            if step.name in self.failures or not step.is_due:
-                continue
-            pulse.check()
-            if not step.ready:
-                self._fingerprint(step, pulse)
-            is_replanned = False
-            if not self._evictor.is_wanting(step):  # what it needs was computed again, and came out the same
-                record_finished(self.session, step)
-                self.journal.write("step_reused", step=step.name, key=step.key)
-            elif (step := first_to_compute(step)).name not in self.failures:
-                was_evicted = bool(step.result)  # it may come back with other contents
-                is_replanned = self._attempt(step, pulse) or was_evicted
-            if is_replanned or (step.result and step.call and step.call.task.decides):
-                self.plan = self.replan()
-                record_steps(self.session, self.plan)
-                queue = self._announced()
-            for freed in self._evictor.evict():
-                self.journal.write("evicted", step=freed.name)
+        self._announce()
+        if not self._queue:
+            return
+        self._has_work = True
+        flush_session(self.session)
+        with self.hire(Sitting(self.session, self.journal, self.cores, pulse.check)) as workers:
+            while self._queue:
+                if not self._advance(workers, pulse) and (
+                    ended := workers.next_ended(self._queue.unblocked())
+                ):
+                    self._take(*ended)
 
-    def _announced(self) -> deque[Step]:
-        """Journal the plan, and return its steps that are still to do."""
+    def _advance(self, workers: Workers, pulse: Pulse) -> bool:
+        """Start the next step, or find that it needs no worker. Return False if the run must wait."""
+        queue = self._queue
+        if (queue.running and not workers.has_room()) or not (step := next(queue.unblocked(), None)):
+            return False
+        if step.name in self.failures or not step.is_due:
+            queue.drop(step)
+            return True
+        pulse.check()
+        if not step.ready:
+            self._fingerprint(step, pulse)
+        if not self._evictor.is_wanting(step):  # what it needs was computed again, and came out the same
+            queue.drop(step)
+            record_finished(self.session, step)
+            self.journal.write("step_reused", step=step.name, key=step.key)
+            self._go_on_from(step)
+        elif (first := first_to_compute(step)).name in self.failures:
+            queue.drop(step)
+        elif queue.collides(first):
+            queue.put_off(step)
+        elif not workers.has_room():
+            return False
+        else:
+            self._start(first, workers)
+        return True
+
+    def _start(self, step: Step, workers: Workers) -> None:
+        self._refuse_unfit()
+        if step.result:
+            self._coming_back.add(step.name)
+        self.journal.write("step_began", step=step.name, key=step.key)
+        self._queue.begin(step)
+        workers.start(step)
+
+    def _refuse_unfit(self) -> None:
+        """Judge the run before its first step, and again once the sizes of its networks are known."""
+        if self._judged_before_import is False:
+            return
+        from sessions.setup.fitting import refuse_unfit
+        from sessions.stages.networks import import_ties
+
+        is_before = any(step.call and step.call.task is import_ties for step in self._queue.waiting)
+        if is_before != self._judged_before_import:
+            self._judged_before_import = is_before
+            steps = self.goal.steps(self.plan)
+            refuse_unfit(self.study, self.plan, steps, self.cores, memory=self.computes_here)
+
+    def _take(self, step: Step, outcome: Outcome) -> None:
+        is_to_repeat = self._settle(step, outcome)
+        self._queue.end(step)
+        was_evicted = step.name in self._coming_back  # it may have come back with other contents
+        self._coming_back.discard(step.name)
+        self._go_on_from(step, must_replan=is_to_repeat or was_evicted)
+
+    def _go_on_from(self, step: Step, *, must_replan: bool = False) -> None:
+        if must_replan or (step.result and step.call and step.call.task.decides):
+            self.plan = self.replan()
+            record_steps(self.session, self.plan)
+            self._announce()
+        for freed in self._evictor.evict():
+            self.journal.write("evicted", step=freed.name)
+
+    def _announce(self) -> None:
+        """Journal the plan, and queue its steps that are still to do."""
         steps = self.goal.steps(self.plan)
         self._evictor = Evictor(self.plan, self.goal.only if self.goal.keeps_named else ())
         self.journal.write("planned", steps=listing(steps))
-        return deque(filter(self._evictor.is_wanting, running_order(steps)))
+        self._queue.refill(filter(self._evictor.is_wanting, running_order(steps)))
 
     def _fingerprint(self, step: Step, pulse: Pulse) -> None:
         self.journal.write("fingerprinting", step=step.name)
@@ -146,17 +204,18 @@ class Runner:
             step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
         record_inputs(self.session, step.workspace)
 
-    def _attempt(self, step: Step, pulse: Pulse) -> bool:
-        """Compute a step or note its failure. Return whether an earlier result must be computed again."""
-        self.journal.write("step_began", step=step.name, key=step.key)
+    def _settle(self, step: Step, outcome: Outcome) -> bool:
+        """Note how a step ended. Return whether it, or a result that it reads, must be computed again."""
         try:
-            with self.journal.compiling_in(step.name):
-                seconds = self._compute(step, pulse)
+            seconds = outcome()
         except (KeyboardInterrupt, Busy):
             raise
+        except Interrupted as error:
+            self.journal.write("step_interrupted", step=step.name, problem=error.failure.problem)
+            return True
         except BaseException as error:  # a panic in polars is no Exception
-            if isinstance(error, Damaged) and error.problem not in self._damage:
-                self._damage.add(error.problem)
+            if isinstance(error, Damaged) and (step.name, error.problem) not in self._damage:
+                self._damage.add((step.name, error.problem))
                 self.journal.write("damage_found", step=step.name)
                 return True
             self.failures[step.name] = failure = failure_of(error)
@@ -171,15 +230,3 @@ class Runner:
             record_finished(self.session, step)
             self.journal.write("step_done", step=step.name, key=step.key, seconds=seconds)
         return False
-
-    def _compute(self, step: Step, pulse: Pulse) -> float:
-        from sessions.computing import compute  # here, for a run with nothing to do needs no numpy
-
-        return compute(
-            step,
-            self.cores,
-            self.journal.progress_of(step.name),
-            session=self.session.name,
-            may_stop=pulse.check,
-            resumed=lambda seconds: self.journal.write("step_resumed", step=step.name, seconds=seconds),
-        )

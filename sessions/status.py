@@ -37,7 +37,7 @@ class StepStatus:
         """Return done, running, silent, stopped, failed, stale or waits."""
         if self.result or (run.is_live and self.key and run.done.get(self.name) == self.key):
             return "done"
-        if run.activity and run.activity.step == self.name:
+        if self.name in run.activities:
             return run.state if run.is_live else "stopped"
         if self.name in run.failures and run.failures[self.name][0] == self.key:
             return "failed"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.threads import claim_cores
+from sessions.cluster.settings import Cluster, cluster_of
 from sessions.journal import Journal, Listener, tell_of_waiting
 from sessions.places import find_study, workspace_beside
 from sessions.study_file import read_study
@@ -16,6 +17,7 @@ from sessions.study_file import read_study
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from distributed import Client
 
     from sessions.exports.outcome import Request
     from sessions.persons_file import PersonsFile
@@ -65,12 +67,17 @@ class Study:
         keep_going: bool = False,
         jobs: int | None = None,
         progress: bool = True,
+        cluster: "str | PathLike[str] | Client | Cluster | None" = None,
+        **cluster_options: object,
     ) -> Run:
         """Compute what is missing or stale: up to the stage `until`, and `only` for these steps or tables.
 
+        `cluster` is "local", "slurm", a Dask scheduler's address or file, or a Dask client. Its options are
+        those of the command line, such as `workers=8`.
+
         Raises InputError if the study or an input is refused, and StepsFailed if a step fails.
         """
-        cores = claim_cores(jobs)
+        cores, on = claim_cores(jobs), cluster_of(cluster, **cluster_options)
         from sessions.planning import check_headers, make_plan
         from sessions.runner import Goal, Runner
         from sessions.session import begin_session, ran_last
@@ -91,7 +98,10 @@ class Study:
         with watching as listener, workspace.held(tell_of_waiting(listener)):
             session = begin_session(plan, text, cores)
             journal = Journal(session, [listener] if listener else [])
-            return Run(session, Runner(plan, replan, goal, cores, session, journal).run())
+            runner = Runner(study, plan, replan, goal, cores, session, journal)
+            if on:
+                runner.hire, runner.computes_here = on.hiring(study, self.path, workspace), on.kind == "local"
+            return Run(session, runner.run())
 
     def plan(self) -> "Plan":
         """Return the steps, with the results that are current."""

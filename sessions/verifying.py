@@ -69,7 +69,8 @@ def verify(
             begin_session(plan, text, cores),
             Goal(only={step.name for step in past}, keep_going=True, keeps_named=False),
         )
-        runner = Runner(plan, replan, goal, cores, rerun, Journal(rerun, [listener] if listener else []))
+        journal = Journal(rerun, [listener] if listener else [])
+        runner = Runner(written, plan, replan, goal, cores, rerun, journal)
         try:
             runner.run()
         except StepsFailed:
@@ -111,7 +112,7 @@ class _Comparison:
             return inherited or next(iter(self._causes.values()), "version: this tiescope plans no such step")
         record = old.record()
         made = read_json(old.workspace.sessions / (record.get("session") or "") / RECORD)
-        machine, versions = made.get("machine", {}), made.get("versions", {})
+        machine, versions = record.get("machine") or made.get("machine", {}), made.get("versions", {})
         if new.key != old.key and (cause := self._changed_inputs(old, new) or inherited):
             return cause
         return (

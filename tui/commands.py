@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,10 +10,14 @@ from typer import Argument, Option
 from sessions.demo import USUAL_FOLDER, copy_demo
 from tui import export_commands, persons_command, report_command, session_commands, workspace_commands
 from tui.app.launch import has_terminal, launch
+from tui.cluster_commands import HIDDEN, with_cluster
 from tui.embed_command import embed
 from tui.options import AsCsv, AsJson, AsRows, Colours, Glyphs, Jobs, StudyPath, ThemeName, Workspace, form_of
 from tui.run_command import run
 from tui.setup_commands import check, new, sample
+
+if TYPE_CHECKING:
+    from sessions.cluster.settings import Cluster
 
 app = typer.Typer(
     name="tiescope",
@@ -49,6 +53,7 @@ def _start(
 
 
 @app.command("open")
+@with_cluster
 def open_workbench(
     study: StudyPath,
     workspace: Workspace = None,
@@ -56,9 +61,18 @@ def open_workbench(
     glyphs: Glyphs = None,
     colours: Colours = None,
     theme: ThemeName = "dark",
+    cluster: "Cluster | None" = None,
 ) -> None:
     """Open a study in the workbench, and follow its run if one is going."""
-    launch(study, workspace, jobs, glyphs=glyphs, colours=colours, theme=theme)
+    launch(
+        study,
+        workspace,
+        jobs,
+        cluster=cluster.arguments() if cluster else (),
+        glyphs=glyphs,
+        colours=colours,
+        theme=theme,
+    )
 
 
 @app.command()
@@ -84,7 +98,7 @@ def demo(
 app.command()(sample)
 app.command()(new)
 app.command()(check)
-app.command()(run)
+app.command()(with_cluster(run))
 
 
 @app.command()
@@ -177,3 +191,5 @@ for command in (
     *report_command.COMMANDS,
 ):
     app.command()(command)
+for hidden in HIDDEN:
+    app.command(hidden=True)(hidden)

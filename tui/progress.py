@@ -4,6 +4,8 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.compiling import on_compiling
@@ -13,6 +15,7 @@ from tui.draw.look import plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
+    from rich.progress import TaskID
 
 LINE_EVERY_S = 15
 COMPILING = "compiling, once"
@@ -24,63 +27,91 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
+def workers_in_words(event: Event, *, with_why: bool = True) -> str:
+    ready, awaited, why = event["ready"], event["awaited"], event["why"]
+    words = f"{ready or 'no'} worker{'s' if ready > 1 else ''}" + (f", {awaited} awaited" if awaited else "")
+    return f"{words} ({why})" if why and with_why else words
+
+
+@dataclass
+class _Shown:
+    title: str
+    began: float
+    last_line: float
+    bar: "TaskID | None" = None
+    compiling_s: float | None = None
+    is_compiling: bool = False
+    pace: Pace = field(default_factory=Pace)
+
+
 class Display:
-    """Shows one activity at a time, and leaves a line for each that ends."""
+    """Shows the activities that are going on, and leaves a line for each that ends."""
 
     def __init__(self) -> None:
         self._bars: Bars | None = None
-        self._name = self._count = ""
-        self._began = self._last_line = 0.0
-        self._pace = Pace()
-        self._compiling_s: float | None = None
-        self._is_compiling = False
+        self._shown: dict[str, _Shown] = {}
 
-    def begin(self, name: str, count: str = "") -> None:
-        self.close()
-        self._name, self._count, self._pace = plain(name).plain, count, Pace()
-        self._began = self._last_line = time.monotonic()
-        self._compiling_s, self._is_compiling = None, False
+    def begin(self, name: str, title: str) -> None:
+        now = time.monotonic()
+        self._shown[name] = shown = _Shown(plain(title).plain, now, now)
         if sys.stderr.isatty():
-            self._bars = _bars()
-            self._bars.add_task(f"{count}{self._name}", total=None, left="")
+            self._bars = self._bars or _bars()
+            shown.bar = self._bars.add_task(shown.title, total=None, left="")
             self._bars.start()
 
-    def report(self, done: float, total: float, /, **measures: float) -> None:
+    def report(self, name: str, done: float, total: float, /, **measures: float) -> None:
+        if not (shown := self._shown.get(name)):  # the last word of a worker that was lost
+            return
         now, share = time.monotonic(), done / total if total else 0
-        seconds = self._pace.left(now, share)
+        seconds = shown.pace.left(now, share)
         left = "" if seconds is None else f"about {duration(seconds)} left"
-        left = COMPILING if self._is_compiling else left
-        if self._bars:
-            self._bars.update(self._bars.task_ids[0], completed=share, total=1, left=left)
-        elif now - self._last_line > LINE_EVERY_S:
-            self._last_line = now
-            self.say(f"{share:.0%}" + (f", {left}" if left else ""))
+        left = COMPILING if shown.is_compiling else left
+        if self._bars and shown.bar is not None:
+            self._bars.update(shown.bar, completed=share, total=1, left=left)
+        elif now - shown.last_line > LINE_EVERY_S:
+            shown.last_line = now
+            self.say(name, f"{share:.0%}" + (f", {left}" if left else ""))
 
-    def compiling(self) -> None:
-        if self._bars:
-            self._bars.update(self._bars.task_ids[0], left=COMPILING, refresh=True)
-        elif self._compiling_s is None:
-            self.say(COMPILING)
-        self._compiling_s, self._is_compiling = self._compiling_s or 0, True
+    def compiling(self, name: str) -> None:
+        if shown := self._shown.get(name):
+            if self._bars and shown.bar is not None:
+                self._bars.update(shown.bar, left=COMPILING, refresh=True)
+            elif shown.compiling_s is None:
+                self.say(name, COMPILING)
+            shown.compiling_s, shown.is_compiling = shown.compiling_s or 0, True
 
-    def compiled(self, seconds: float) -> None:
-        self._compiling_s, self._is_compiling = (self._compiling_s or 0) + seconds, False
-        self._pace.paused(time.monotonic(), seconds)
-        if self._bars:
-            self._bars.update(self._bars.task_ids[0], left="")
+    def compiled(self, name: str, seconds: float) -> None:
+        if shown := self._shown.get(name):
+            shown.compiling_s, shown.is_compiling = (shown.compiling_s or 0) + seconds, False
+            shown.pace.paused(time.monotonic(), seconds)
+            if self._bars and shown.bar is not None:
+                self._bars.update(shown.bar, left="")
 
-    def end(self, how: str = "done in") -> None:
-        self.close()
-        part = f", of which {duration(self._compiling_s)} compiling" if self._compiling_s else ""
-        self.say(f"{how} {duration(time.monotonic() - self._began)}{part}")
+    def end(self, name: str, how: str = "done in", more: str = "") -> None:
+        shown = self._shown[name]
+        self.drop(name)
+        part = f", of which {duration(shown.compiling_s)} compiling" if shown.compiling_s else ""
+        self.print(f"{shown.title}: {how} {duration(time.monotonic() - shown.began)}{part}{more}")
+
+    def drop(self, name: str) -> None:
+        shown = self._shown.pop(name, None)
+        if not self._shown:
+            self.close()
+        elif self._bars and shown and shown.bar is not None:
+            self._bars.remove_task(shown.bar)
 
     def close(self) -> None:
         if self._bars:
             self._bars.stop()
             self._bars = None
 
-    def say(self, state: str) -> None:
-        print(f"{self._count}{self._name}: {state}", file=sys.stderr, flush=True)
+    def say(self, name: str, state: str) -> None:
+        if shown := self._shown.get(name):
+            self.print(f"{shown.title}: {state}")
+
+    @staticmethod
+    def print(line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
 
 
 def print_wait(seconds: float) -> None:
@@ -95,50 +126,58 @@ def print_wait(seconds: float) -> None:
 def showing(name: str) -> Iterator[Progress]:
     """Show one activity that is not a step of a study."""
     display = Display()
-    display.begin(name)
+    display.begin(name, name)
     try:
-        with on_compiling(display.compiling, display.compiled):
-            yield display.report
+        with on_compiling(partial(display.compiling, name), partial(display.compiled, name)):
+            yield partial(display.report, name)
     finally:
         display.close()
-    display.end()
+    display.end(name)
 
 
 @contextmanager
 def watching() -> Iterator[Listener]:
     """Show the events of a run."""
-    display, places = Display(), dict[str, int]()
+    display, places, fingerprinted = Display(), dict[str, int](), list[str]()
 
     def listen(event: Event) -> None:
         with suppress(OSError):  # a terminal that has closed, or a log that is full, must not end the run
             show(event)
 
     def show(event: Event) -> None:
+        step = event.get("step", "")
+        if fingerprinted and event["event"] != "progress":
+            display.drop(fingerprinted.pop())
         match event["event"]:
             case "waiting":
                 print_wait(event["seconds"])
             case "planned":
                 places.clear()
-                places.update({step["name"]: place for place, step in enumerate(event["steps"], 1)})
+                places.update({entry["name"]: place for place, entry in enumerate(event["steps"], 1)})
             case "step_began" | "fingerprinting" as kind:
-                count = f"[{places[event['step']]:>{len(str(len(places)))}}/{len(places)}] "
-                display.begin(
-                    ("fingerprint the files to " if kind == "fingerprinting" else "") + event["step"], count
-                )
+                count = f"[{places[step]:>{len(str(len(places)))}}/{len(places)}] "
+                doing = "fingerprint the files to " if kind == "fingerprinting" else ""
+                display.begin(step, count + doing + step)
+                if doing:
+                    fingerprinted.append(step)
             case "progress":
-                display.report(event["done"], event["total"])
+                display.report(step, event["done"], event["total"])
             case "compiling":
-                display.compiling()
+                display.compiling(step)
             case "compiled":
-                display.compiled(event["seconds"])
+                display.compiled(step, event["seconds"])
             case "step_resumed":
-                display.say(f"goes on from a checkpoint, after {duration(event['seconds'])} of work")
+                display.say(step, f"goes on from a checkpoint, after {duration(event['seconds'])} of work")
             case "damage_found":
-                display.end("a result that it reads is damaged and will be computed again; found in")
+                display.end(step, "a result that it reads is damaged and will be computed again; found in")
+            case "step_interrupted":
+                display.end(step, "interrupted after", f", and will be tried again. {event['problem']}")
             case "step_done":
-                display.end()
+                display.end(step)
             case "step_failed":
-                display.end("FAILED after")
+                display.end(step, "FAILED after")
+            case "workers":
+                display.print(f"The run has {workers_in_words(event)}.")
             case "run_ended" if event["ending"] == "stopped":
                 display.close()
                 print(

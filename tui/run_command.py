@@ -1,10 +1,13 @@
 """The command that runs a study. It imports what it needs when called, so that --help stays quick."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from tui.options import Jobs, StudyPath, Workspace
+
+if TYPE_CHECKING:
+    from sessions.cluster.settings import Cluster
 
 
 def run(
@@ -26,6 +29,7 @@ def run(
     ] = False,
     workspace: Workspace = None,
     jobs: Jobs = None,
+    cluster: "Cluster | None" = None,
 ) -> None:
     """Run what is missing or stale, then print the findings."""
     from sessions.study import Study
@@ -33,5 +37,5 @@ def run(
     from tui.run_summary import RunSummary
 
     opened, summary = Study(study, workspace, watching), RunSummary()
-    opened.run(until, only=only or (), keep_going=keep_going, jobs=jobs)
+    opened.run(until, only=only or (), keep_going=keep_going, jobs=jobs, cluster=cluster)
     summary.print(opened)

@@ -1,8 +1,10 @@
 """Reading journals that may be long, still growing, or cut short."""
 
+import heapq
 import json
 import os
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ FIELDS = {
     "step_resumed": {"step"},
     "compiling": {"step"},
     "compiled": {"step", "seconds"},
+    "step_interrupted": {"step", "problem"},
+    "workers": {"ready", "awaited", "why"},
     "damage_found": {"step"},
     "progress": {"step", "done", "total", "measures"},
     "step_done": {"step", "key"},
@@ -57,8 +61,22 @@ class JournalReader:
                     return
 
 
-def journals_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("journal-*.jsonl"))
+class SessionReader:
+    """Gives the new events of all of a session's journals, or those of some `writers`, in order of time."""
+
+    def __init__(self, session: Path, writers: str = "*") -> None:
+        self._session, self._writers = session, writers
+        self._readers: dict[Path, JournalReader] = {}
+
+    def new_events(self) -> Iterator[Event]:
+        for path in journals_in(self._session, self._writers):
+            self._readers.setdefault(path, JournalReader(path))
+        news = [list(reader.new_events()) for reader in self._readers.values()]
+        return heapq.merge(*news, key=itemgetter("time"))
+
+
+def journals_in(folder: Path, writers: str = "*") -> list[Path]:
+    return sorted(folder.glob(f"journal-{writers}.jsonl"))
 
 
 def last_events(path: Path) -> list[Event]:

@@ -2,6 +2,7 @@
 
 import heapq
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
@@ -17,7 +18,12 @@ from sessions.store import Result
 from sessions.tables import Tables
 
 MOST_PROGRESS, MOST_PROGRESS_IN_A_MOMENT = 40_000, 1000
-ENDS = {"step_done": "done", "step_failed": "failed", "damage_found": "stopped"}
+ENDS = {
+    "step_done": "done",
+    "step_failed": "failed",
+    "damage_found": "stopped",
+    "step_interrupted": "stopped",
+}
 TIME = itemgetter("time")
 
 
@@ -39,7 +45,10 @@ class Timeline:
         events = _run_events(session)
         self.began: float = events[0]["time"] if events else session.began or 0
         self.ended: float = events[-1]["time"] if events else self.began
-        self._progress = [event for event in events if event["event"] == "progress"]
+        self._progress: defaultdict[str, list[Event]] = defaultdict(list)
+        for event in events:
+            if event["event"] == "progress":
+                self._progress[event["step"]].append(event)
         milestones = [event for event in events if event["event"] != "progress"]
         self._milestones = list(heapq.merge(milestones, session.user_events, key=TIME))
         self._left = {step.name: step for step in recorded_steps(session.workspace, session.folder)}
@@ -48,7 +57,7 @@ class Timeline:
         }
         self.spans = self._spans(milestones)
         runs = [list(spans) for _, spans in groupby(self.spans, lambda span: span.stage)]
-        self.stages = [(spans[0].stage, spans[0].began, spans[-1].ended) for spans in runs]
+        self.stages = [(spans[0].stage, spans[0].began, max(span.ended for span in spans)) for spans in runs]
         """Each stretch of steps of one stage, with its beginning and end."""
         self._run, self._taken = self._fresh(), 0
         self._results: dict[tuple[str | None, str | None], Result | None] = {}
@@ -63,13 +72,15 @@ class Timeline:
             self._run.take(event)
         self._taken = count
         run = self._run.snapshot(now)
-        if run.activity:
-            first = bisect_left(self._progress, run.activity.began, key=TIME)
-            last = bisect_right(self._progress, now, key=TIME)
-            sample = self._progress[first : last : 1 + (last - first) // MOST_PROGRESS_IN_A_MOMENT]
-            for event in (*sample, *self._progress[max(first, last - 1) : last]):
-                if event["step"] == run.activity.step:
-                    run.take(event)
+        for activity in run.activities.values():
+            progress = self._progress[activity.step]
+            first, last = (
+                bisect_left(progress, activity.began, key=TIME),
+                bisect_right(progress, now, key=TIME),
+            )
+            sample = progress[first : last : 1 + (last - first) // MOST_PROGRESS_IN_A_MOMENT]
+            for event in (*sample, *progress[max(first, last - 1) : last]):
+                run.take(event)
         if is_over and run.is_live:
             run.state = self.session.state
         return run
@@ -109,15 +120,16 @@ class Timeline:
         return self._results[which]
 
     def _spans(self, milestones: Sequence[Event]) -> list[Span]:
-        """A run works on one step at a time."""
         spans: list[Span] = []
+        unended: dict[str, int] = {}
         for event in milestones:
             kind, name = event["event"], event.get("step", "")
             if kind == "step_began":
+                unended[name] = len(spans)
                 spans.append(Span(name, self._stages.get(name, ""), event["time"], self.ended))
-            elif kind in ENDS and spans and spans[-1].step == name:
-                problem = event.get("problem", "")
-                spans[-1] = replace(spans[-1], ended=event["time"], ending=ENDS[kind], problem=problem)
+            elif kind in ENDS and name in unended:
+                at, problem = unended.pop(name), event.get("problem", "")
+                spans[at] = replace(spans[at], ended=event["time"], ending=ENDS[kind], problem=problem)
         return spans
 
 

@@ -41,13 +41,13 @@ def test_a_command_says_so_once_and_gives_the_seconds(monkeypatch, capsys):
     clock = iter([0, 0, 20, 40, 40, 80])
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     display = progress.Display()
-    display.begin("embed")
-    display.report(0, 100)
+    display.begin("embed", "embed")
+    display.report("embed", 0, 100)
     for seconds in (18, 12):
-        display.compiling()
-        display.compiled(seconds)
-    display.report(20, 100)
-    display.end()
+        display.compiling("embed")
+        display.compiled("embed", seconds)
+    display.report("embed", 20, 100)
+    display.end("embed")
     assert capsys.readouterr().err.splitlines() == [
         "embed: compiling, once",
         "embed: 20%, about 40 s left",

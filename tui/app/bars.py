@@ -12,7 +12,7 @@ from tui.app.actions import ACTIONS, ALWAYS_IN_FOOTER, DIGITS, PANES
 from tui.app.marks import ENDINGS, MARKS, marked
 from tui.draw.look import SKY, YELLOW, Look, plain
 from tui.draw.tracks import progress_bar
-from tui.progress import COMPILING, duration
+from tui.progress import COMPILING, duration, workers_in_words
 
 TABS_IN_A_ROW, TAB_GAP = 5, 2
 GIGABYTE = 10**9
@@ -34,7 +34,9 @@ def header(study: str, run: RunState, width: int, *, starting: bool) -> Text:
         state = Text.assemble(("replay · read-only", f"bold {YELLOW}"), then)
     elif run.is_live:
         words = f"{run.state} {duration(max(0, run.now - run.began)) if run.began else ''}"
-        if run.memory:
+        if run.workers:  # the memory is that of the run's own process, which then computes nothing
+            words += f" · {workers_in_words(run.workers, with_why=False)}"
+        elif run.memory:
             words += f" · memory {run.memory[0] / GIGABYTE:.1f} of {run.memory[1] / GIGABYTE:.0f} GB"
         state = marked(run.state, words)
     elif starting:
@@ -71,7 +73,8 @@ def progress(run: RunState, states: Counter[str], look: Look, width: int) -> Tex
         marked(state, f"{states[state]:,}") for state in MARKS if states[state] and state != "running"
     )
     bar = Text.assemble(progress_bar(run.activity.share, 12, look), f" {run.activity.share:4.0%}")
-    right = Text.assemble(COMPILING if run.activity.is_compiling else bar, "  ", counts)
+    others = f"+{len(run.activities) - 1}  " if len(run.activities) > 1 else ""
+    right = Text.assemble(others, COMPILING if run.activity.is_compiling else bar, "  ", counts)
     return spread(marked(run.state, run.activity.step), right, width)
 
 

@@ -286,17 +286,16 @@ class Bench(Screen[None]):
     def _take_run(self, run: RunState, *, repaint: bool = False) -> None:
         before, self.run = self.run, run
         self.steps.run = run
-        step, step_before = (state.activity.step if state.activity else "" for state in (run, before))
-        if moved_on := (run.session, run.state, run.changes, step) != (
+        if moved_on := (run.session, run.state, run.changes, list(run.activities)) != (
             before.session,
             before.state,
             before.changes,
-            step_before,
+            list(before.activities),
         ):
             self._message = None if self.status else self._message
             self._count()
-            if step and not self.steps.has_focus:
-                self.steps.reveal(step)
+            if run.activity and not self.steps.has_focus:
+                self.steps.reveal(run.activity.step)
         if repaint or moved_on or run.last_word != before.last_word or run.state == "silent":
             self.steps.refresh()
             self.repaint()

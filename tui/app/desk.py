@@ -29,7 +29,11 @@ COMPUTING = ("run", "export")
 class Desk:
     """`status` and `follow` read files, and are called away from the app's thread."""
 
-    def __init__(self, study: Path, workspace: Path | None = None, jobs: int | None = None) -> None:
+    def __init__(
+        self, study: Path, workspace: Path | None = None, jobs: int | None = None, cluster: Sequence[str] = ()
+    ) -> None:
+        """`cluster` has the options that put its runs on one."""
+        self._cluster = cluster
         self.study, self._named_workspace, self._jobs = study, workspace, jobs
         self.workspace = Workspace(workspace or workspace_beside(study), study=study)
         self.recorder = Recorder()
@@ -115,7 +119,7 @@ class Desk:
     def _arguments(self, verb: str, more: Sequence[str]) -> list[str]:
         workspace = ["--workspace", str(self._named_workspace)] if self._named_workspace else []
         jobs = ["--jobs", str(self._jobs)] if self._jobs and verb in COMPUTING else []
-        return [verb, str(self.study), *more, *workspace, *jobs]
+        return [verb, str(self.study), *more, *workspace, *jobs, *(self._cluster if verb == "run" else ())]
 
     def _stamp(self, run: RunState) -> object:
         """Folders count too: a pattern may match a new file, and results may be deleted."""

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -26,6 +27,7 @@ def launch(
     jobs: int | None = None,
     *,
     run: bool = False,
+    cluster: Sequence[str] = (),
     glyphs: str | None = None,
     colours: str | None = None,
     theme: str = "dark",
@@ -43,7 +45,7 @@ def launch(
     from tui.app.desk import Desk
 
     claim_cores(jobs)
-    desk = Desk(study, workspace, jobs) if study else None
+    desk = Desk(study, workspace, jobs, cluster) if study else None
     app = Tiescope(desk, Appearance.guessed(glyphs, colours, theme), run=run, replayed=replayed)
     # Planning thousands of steps in a thread must not keep a key waiting, for the lock or for the collector.
     sys.setswitchinterval(0.001)

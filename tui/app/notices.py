@@ -11,8 +11,10 @@ from tui.app.marks import marked
 from tui.draw.charts import Page
 from tui.draw.look import GREY, plain
 from tui.draw.tracks import progress_bar, sparkline
-from tui.progress import COMPILING, duration
+from tui.progress import COMPILING, duration, workers_in_words
 from tui.views.embeddings import SPARK_WIDTH, dine_losses, loss_plot
+
+MOST_LIVE = 4
 
 
 def notices(
@@ -33,8 +35,12 @@ def notices(
     if "silent" in first:
         quiet = duration(run.now - run.last_word)
         lines.append(marked("silent", f"No word from the worker for {quiet}. Finished steps are safe."))
-    if run.activity and ("running" in first or "silent" in first):
-        lines += _live(run.activity, run.now, page, plot)
+    behind = {step.name for step in steps if not step.result}
+    if run.is_live and (live := [activity for name, activity in run.activities.items() if name in behind]):
+        lines += _live(live[0], run.now, page, plot)
+        lines += [marked("running", f"{other.step}  {other.share:.0%}") for other in live[1:MOST_LIVE]]
+        if len(live) > MOST_LIVE:
+            lines.append(plain(f"and {len(live) - MOST_LIVE} more", GREY))
         return (
             [*lines, marked("stale", "Below is the earlier result, which is out of date.")]
             if is_old
@@ -49,6 +55,8 @@ def _unfinished(
     """A replay gives no advice, for its keys would be refused."""
 
     def advice(words: str) -> str:
+        if run.is_live and run.workers and not run.workers["ready"]:
+            return f" The run has {workers_in_words(run.workers)}."
         return " The run is busy with other steps." if run.is_live else "" if run.is_replayed else f" {words}"
 
     if stopped := first.get("stopped"):

@@ -103,8 +103,8 @@ class StepTree(ScrollView, can_focus=True, inherit_bindings=False):
         if step:
             state = step.state(self.run)
             note = duration(step.result.seconds) if step.result else state
-            if state == "running" and self.run.activity:
-                note = "compiling" if self.run.activity.is_compiling else f"{self.run.activity.share:.0%}"
+            if state == "running" and (activity := self.run.activities.get(step.name)):
+                note = "compiling" if activity.is_compiling else f"{activity.share:.0%}"
             name = marked(state, _shortened(_title(step), width - len(note) - 4))
             name.truncate(width - len(note) - 2, overflow="ellipsis", pad=True)
             if at == self._cursor and self.has_focus:

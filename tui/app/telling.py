@@ -8,6 +8,7 @@ from sessions.history.user_journal import ACTED, NOTE
 from sessions.journal import Event
 from tui.app.actions import BY_CALL
 from tui.draw.look import GREY, plain
+from tui.progress import workers_in_words
 
 WORDS = {
     "planned": "steps planned",
@@ -15,6 +16,7 @@ WORDS = {
     "step_began": "{step}: began",
     "step_resumed": "{step}: goes on from a checkpoint",
     "damage_found": "{step}: a result that it reads is damaged, and will be computed again",
+    "step_interrupted": "{step}: to be tried again. {problem}",
     "step_done": "{step}: done",
     "evicted": "{step}: its large files are no longer needed, and were removed",
     "step_reused": "{step}: already up to date",
@@ -36,6 +38,8 @@ def words(event: Event) -> str:
     if kind == ACTED:
         action = BY_CALL[event["action"]].help if event["action"] in BY_CALL else event["action"]
         return f"user: {action}" + (f" ({event['subject']})" if event["subject"] else "")
+    if kind == "workers":
+        return f"the run has {workers_in_words(event)}"
     why = f". {event['problem']}" if kind == "run_ended" and "problem" in event else ""
     return WORDS.get(kind, "{event}").format_map(event) + why
 

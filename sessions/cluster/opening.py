@@ -1,0 +1,102 @@
+"""Starting a run's cluster or connecting to it, and leaving it as the run ends."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from os import PathLike
+from pathlib import Path
+
+import psutil
+from distributed import Client
+
+from engine.errors import InputError
+from sessions.cluster.closed import closed_cluster, private_folder
+from sessions.cluster.dispatching import Dispatcher
+from sessions.cluster.fleet import Fleet, LocalFleet
+from sessions.cluster.settings import ADDRESS, Cluster
+from sessions.digests import read_json
+from sessions.planning import make_plan
+from sessions.sections import StudyFile
+from sessions.setup.fitting import peak_memory
+from sessions.setup.room import room_at
+from sessions.store import DRAFTS, Workspace
+from sessions.workers import Sitting, Workers
+
+LOOPBACK = {"host": "127.0.0.1"}
+CORES_EACH = 4
+CONNECTING_S = 10
+UNPROTECTED = (
+    "Note: this cluster has no TLS. Anyone who can reach its scheduler or a worker can run code as the user "
+    "who started it, and so read the study's data.\n  Fix: use a tls:// cluster, or --cluster local or slurm."
+)
+
+
+@contextmanager
+def hired(
+    cluster: Cluster, study: StudyFile, path: Path, workspace: Workspace, sitting: Sitting
+) -> Iterator[Workers]:
+    def memory_for(cores: int) -> float:
+        return peak_memory(study, make_plan(study, workspace), cores)
+
+    with ExitStack() as stack:
+        if cluster.kind == "given":
+            client, fleet = stack.enter_context(_connected(cluster)), Fleet(cluster.workers or sys.maxsize)
+        elif cluster.kind == "local":
+            folder = stack.enter_context(private_folder(workspace.results / DRAFTS))
+            client = stack.enter_context(closed_cluster(folder, LOOPBACK, LOOPBACK))
+            most = cluster.workers or max(2, sitting.cores // (cluster.cores or CORES_EACH))
+            if not cluster.workers:
+                room = room_at(workspace.folder, study.limits).memory
+                most = max(1, min(most, int(room // memory_for(max(1, sitting.cores // most)))))
+            cores = cluster.cores or max(1, sitting.cores // most)
+            fleet = stack.enter_context(closing(LocalFleet(most, folder, cores)))
+        else:
+            from sessions.cluster.slurm import SlurmFleet, configured
+
+            network = {"interface": cluster.interface or configured("interface")}
+            listening = _listening(network["interface"], configured("scheduler-options") or {})
+            folder = stack.enter_context(private_folder(workspace.results / DRAFTS))
+            client = stack.enter_context(closed_cluster(folder, listening, network))
+            fleet = stack.enter_context(closing(SlurmFleet(cluster, folder, client, memory_for)))
+        yield stack.enter_context(closing(Dispatcher(client, fleet, cluster, sitting, workspace, path)))
+
+
+def _listening(interface: str | None, written: dict[str, object]) -> dict[str, object]:
+    """Of the user's options for a scheduler, only those of its address count: others could open it up."""
+    options: dict[str, object] = {
+        name: written[name] for name in ("host", "interface", "port", "contact_address") if name in written
+    }
+    if interface and not {"host", "interface"} & options.keys():
+        if interface not in (known := psutil.net_if_addrs()):
+            raise InputError(f'This machine has no network "{interface}".', f"use one of {', '.join(known)}.")
+        options["interface"] = interface
+    return options
+
+
+@contextmanager
+def _connected(cluster: Cluster) -> Iterator[Client]:
+    """A user's own client stays open. An address is in no problem, for sessions record those."""
+    with ExitStack() as stack:
+        if isinstance(where := cluster.where, str | PathLike):
+            address = where if ADDRESS.fullmatch(str(where)) else read_json(Path(where)).get("address")
+            if not address:
+                raise InputError("The cluster's file names no scheduler.", f"check {where}.")
+            try:
+                where = stack.enter_context(Client(address, timeout=CONNECTING_S, set_as_default=False))
+            except (
+                OSError,
+                TypeError,
+                RuntimeError,
+            ):  # the last two: TLS without credentials, or the reverse
+                raise InputError(
+                    "The cluster's scheduler does not answer, or refuses this client.",
+                    f"check that it runs at {address}. For tls://, Dask's configuration must name the "
+                    "credentials, under distributed.comm.tls.",
+                ) from None
+        assert isinstance(where, Client)
+        if where.asynchronous or not where.scheduler:
+            raise InputError("The client is closed or asynchronous.", "pass an open, ordinary Client.")
+        if not str(where.scheduler.address).startswith(("tls://", "inproc://")):
+            logging.getLogger("tiescope").warning(UNPROTECTED)
+        yield where
