@@ -97,7 +97,7 @@ def remember(plan: Plan, study: Path, before: Found, conditions: str, summary: s
 def repeat(study: Path, workspace: Workspace, conditions: str, cores: int, listener: Listener) -> str | None:
     """If the record holds, add the session of a run with nothing to do, and return the summary."""
     stored = read_json(workspace.results / SETTLED)
-    if stored != _sealed(fields := stored.get("record")) or stored["record"].get("conditions") != conditions:
+    if stored != _sealed(fields := stored.get("record", {})) or fields.get("conditions") != conditions:
         return None
     record = Record(**fields)
     found = find(study) if study.stat().st_size == record.study_bytes else None
@@ -146,7 +146,7 @@ def _results(workspace: Workspace, steps: Iterable[Mapping[str, object]]) -> str
 
 
 def _sealed(record: object) -> dict[str, object]:
-    return {"record": record or {}, "sha256": digest_of(record)}
+    return {"record": record, "sha256": digest_of(record)}
 
 
 def _paths(written: object, key: str = "") -> Iterator[str]:

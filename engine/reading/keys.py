@@ -28,7 +28,8 @@ def as_labels(column: pl.Series) -> pl.Series:
     """
     if column.dtype == pl.Boolean:
         column = column.cast(pl.Int8)
-    return in_digits(column.cast(pl.String).str.normalize("NFC"))
+    text = column.cast(pl.String)
+    return in_digits(text.str.normalize("NFC")) if text.str.contains("[^0-9]").any() else text
 
 
 def keys_of(
