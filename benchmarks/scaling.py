@@ -32,7 +32,7 @@ PERSONS, WALKS, REPEATS = (200_000, 2_000_000), 10, 1
 TIME_WITHIN, MEMORY_WITHIN, TOKEN_WITHIN = 2, 0.3, 1.5
 COUNTRY_PERSONS, COUNTRY_BYTES = 17_000_000, 20 * GIB
 SHORTEST_S = 1
-"""The time of anything shorter is not judged: `check` shows it as "under 1 s"."""
+"""A shorter step is not judged, nor the time of a shorter stage: `check` shows them as "under 1 s"."""
 MEMORY_EVERY_S, POLLS_PER_DISK = 0.02, 15
 
 Figures = dict[str, Any]
@@ -170,10 +170,10 @@ def _estimates(found: Measured) -> Iterator[Row]:
     """Judge the estimate that is furthest off, of the stages and of the steps."""
     for kind, all_figures in (("stage", found.stages), ("step", found.steps)):
         for what, unit, scale in (("seconds", "s", 1), ("memory", "GiB", GIB)):
-            pairs = [
-                (own["estimated"][what], own[what], own["name"]) for own in all_figures if own["estimated"]
-            ]
-            if pairs := [pair for pair in pairs if what == "memory" or max(pair[:2]) >= SHORTEST_S]:
+            known = [own for own in all_figures if own["estimated"]]
+            if (kind, what) != ("stage", "memory"):
+                known = [own for own in known if max(own["seconds"], own["estimated"]["seconds"]) >= SHORTEST_S]
+            if pairs := [(own["estimated"][what], own[what], own["name"]) for own in known]:
                 estimated, real, name = max(pairs, key=lambda pair: _miss(what, pair[0] / pair[1]))
                 yield Row(
                     f"{found.persons:,}, worst {kind}: {name}"[:43],

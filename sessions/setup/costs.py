@@ -9,12 +9,12 @@ from sessions.setup.machine import Speeds
 from sessions.setup.sizes import NetworkSize
 
 MB = 10**6
-SMALL_SECONDS, SMALL_BYTES = 0.02, 10_000
+SMALL_SECONDS, SMALL_BYTES = 0.04, 10_000
 LANES = 16
 """Training pads each row of floats to a multiple of this."""
 JOIN_BYTES, STORED_KEY_BYTES = 130, 4
 """For one person: while two tables are joined on their keys, and in a file."""
-READ_BYTES, READ_CELL_BYTES = 200, 28
+READ_BYTES, READ_CELL_BYTES = 150, 24
 """For a row of a table of persons while it is read, and for each of its cells."""
 WINDOW_ARCS, SWEEP_ARCS = 1 << 24, 1 << 25
 """A pass over the ties has so many mapped at once; one by region, so many."""
@@ -22,8 +22,9 @@ PAGE_BYTES = 1 << 21
 """Reading one row of a mapped file may map this much of it."""
 GENSIM_BYTES = 300
 """For each person in its vocabulary."""
-TUNING_BYTES, COPIES = 2**31, 3
-"""Of the encoded splits: the estimators make their own, and freed memory is not all given back."""
+TUNING_BYTES = 2**31
+COPIES = {"linear": 0.5, "knn": 2, "xgb": 2}
+"""Of the encoded splits: the estimators make their own."""
 TREE_SHAP = 0.001
 """The work of explaining one respondent by XGBoost, in its fits."""
 REGION_CELLS = 1 << 25
@@ -45,6 +46,8 @@ class Cost:
     libraries: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     """The modules of `engine` that it compiles on first use."""
+    kept: float = 0
+    """The memory that it frees and the process keeps all the same."""
 
 
 def vector_bytes(persons: int, width: int) -> int:
@@ -81,31 +84,37 @@ class Costs:
         slots = 16 * 2 ** math.ceil(math.log2(2 * network.persons + 1))
         # Each core sorts a bucket of 8-byte records, while the one before is merged and reversed.
         bucket = min(network.records, max(1 << 20, network.records // 256))
-        blocks = min(network.records, 1 << 20) * (150 + 20 * self.cores)
-        memory = slots + blocks + 150 * network.persons + (8 * self.cores + 40) * bucket
+        blocks = min(network.records, 1 << 20) * (300 + 20 * self.cores)
+        memory = slots + blocks + 70 * network.persons + (8 * self.cores + 40) * bucket
         stored = stored_bytes(network) + STORED_KEY_BYTES * network.persons
         # The spill has 9 bytes a row and its buckets 8. Buckets that are in a checkpoint stay to the end.
         is_saved = seconds > self.checkpoint_seconds
         scratch = max(9 * network.records - stored, 8 * network.records * is_saved)
-        kernels = ("network.building",)
-        return Cost(seconds, memory, slots + 32 * network.persons, stored, scratch, (NUMBA,), kernels)
+        needed, kernels = slots + 32 * network.persons, ("network.building",)
+        return Cost(seconds, memory, needed, stored, scratch, (NUMBA,), kernels, 0.75 * memory)
 
     def reading(self, rows: int, columns: int) -> Cost:
         seconds = SMALL_SECONDS + self.speeds.key * rows * (6 + 2 * columns)
-        memory = rows * (READ_BYTES + READ_CELL_BYTES * columns)
-        return Cost(seconds, memory, rows * (32 + 8 * columns), SMALL_BYTES + rows * (2 + columns))
+        memory = rows * (READ_BYTES + READ_CELL_BYTES * columns) + 250 * min(rows, 1 << 19)
+        disk = SMALL_BYTES + (0 if self.are_least else rows * (4 + 1.5 * columns))
+        return Cost(seconds, memory, rows * (16 + 4 * columns), disk, kept=0.75 * memory)
 
     def joining(self, persons: int, times: float = 1) -> Cost:
         """Match the keys of two tables of persons."""
         seconds = SMALL_SECONDS + times * self.speeds.key * persons * work.beyond_cache(persons)
-        return Cost(seconds, JOIN_BYTES * persons, 16 * persons)
+        return Cost(seconds, JOIN_BYTES * persons, 16 * persons, kept=0.5 * JOIN_BYTES * persons)
+
+    def linking(self, persons: int) -> Cost:
+        """A join that also looks for keys lost to their spelling."""
+        cost = self.joining(persons, 1.4)
+        return replace(cost, memory=2 * cost.memory, kept=2 * cost.memory)
 
     def choosing_layers(self, network: NetworkSize, ties: int) -> Cost:
         seconds = SMALL_SECONDS + self.speeds.byte * 25 * network.ties
         memory = _passing(network) + 40 * min(2 * network.ties, 1 << 22)
         return Cost(seconds, memory, disk=stored_bytes(replace(network, ties=ties)))
 
-    def training(self, network: NetworkSize, settings: DeepWalk | Line) -> Cost:
+    def training(self, network: NetworkSize, settings: DeepWalk | Line, *, on_gpu: bool = False) -> Cost:
         """Both methods jump about in the arcs, at 4 bytes each, so all of those must stay in memory."""
         persons, arcs = network.persons, 8 * network.ties
         if isinstance(settings, Line):
@@ -128,6 +137,8 @@ class Costs:
             if settings.backend == "gensim":
                 tables, own, kernel = 2 * vectors, GENSIM_BYTES, "embedding.walks"
             memory, needed = tables + arcs + own * persons, tables + arcs + 32 * persons
+        if on_gpu:  # the arcs and the tables only pass through
+            memory, needed = memory - tables + vectors, vectors
         seconds = SMALL_SECONDS + self.speeds.token * tokens
         # The last checkpoint stays until the next is whole, or the result is. A run can do without them.
         saves = 0 if self.are_least else seconds // self.checkpoint_seconds
@@ -139,12 +150,13 @@ class Costs:
         cost, vectors = self.joining(persons, 2 + width / 4), vector_bytes(persons, width)
         return replace(cost, memory=cost.memory + vectors, disk=vectors)
 
-    def dine(self, persons: int, width: int) -> Cost:
+    def dine(self, persons: int, width: int, *, on_gpu: bool) -> Cost:
         """It draws rows from the mapped vectors, and fills a mapped result."""
         vectors = vector_bytes(persons, width)
         seconds = self.speeds.dine * work.dine_steps(persons) * work.dine_step(persons, width)
         batch = 80 * min(persons, work.DINE_BATCH) * width
-        return Cost(seconds, 2 * vectors + 16 * persons + batch, vectors, vectors, libraries=(TORCH,))
+        memory = 2 * vectors + 16 * persons + batch
+        return Cost(seconds, memory, 0 if on_gpu else vectors, vectors, libraries=(TORCH,))
 
     def extracting(self, persons: int, width: int, respondents: int) -> Cost:
         own = vector_bytes(respondents, width)
@@ -164,12 +176,13 @@ class Costs:
             SMALL_BYTES + 4 * respondents * columns,
             libraries=(NUMBA,),
             kernels=("network.contacts",),
+            kept=cost.kept,
         )
 
     def fitting(self, model: work.Fitting) -> Cost:
         seconds = SMALL_SECONDS + getattr(self.speeds, model.estimator) * work.fits(model)
-        splits = 8 * model.rows * (model.width + 20) * model.inner_folds
-        memory = COPIES * min(splits * model.folds, max(splits, TUNING_BYTES))
+        splits = 8.0 * model.rows * (model.width + 20) * model.inner_folds
+        memory = COPIES[model.estimator] * min(splits * model.folds, max(splits, TUNING_BYTES))
         # Each core fits a model of its own.
         memory += min(self.cores, model.folds * model.inner_folds) * (2 * MB + splits / model.inner_folds)
         return Cost(seconds, memory, 8 * model.rows * model.width, 2 * SMALL_BYTES, libraries=(MODELS,))
@@ -199,10 +212,10 @@ class Costs:
         )
 
     def strength(self, persons: int, width: int, listed: int, attributes: int) -> Cost:
-        cost, vectors = self.joining(listed, 1 + attributes), vector_bytes(persons, width)
-        seconds = cost.seconds + self.speeds.byte * 2.5 * attributes * vector_bytes(listed, width)
+        cost, vectors = self.joining(listed, 1 + attributes / 2), vector_bytes(persons, width)
+        seconds = cost.seconds + self.speeds.byte * 1.5 * attributes * vector_bytes(listed, width)
         return replace(
-            cost, seconds=seconds, memory=cost.memory + vectors + 24 * min(listed, 1 << 17) * width
+            cost, seconds=seconds, memory=1.6 * cost.memory + vectors + 24 * min(listed, 1 << 17) * width
         )
 
     def differences(self, network: NetworkSize, width: int, listed: int, attributes: int) -> Cost:
@@ -210,7 +223,7 @@ class Costs:
         needed = vector_bytes(network.persons, width) + 8 * network.persons * attributes
         spans = self.cores * min(network.ties, 1 << 19) * (40 + 8 * attributes)
         return Cost(
-            cost.seconds + self._pass_seconds(network, width) * (0.5 + 0.15 * attributes),
+            cost.seconds + self._pass_seconds(network, width) * (0.4 + 0.08 * attributes),
             needed + cost.memory + spans + _passing(network, each=4),
             needed,
             libraries=(NUMBA,),
@@ -232,17 +245,19 @@ class Costs:
             counts.disk if not self.are_least else 8 * self.regions**2,
             libraries=(NUMBA,),
             kernels=("regions.aggregation",),
+            kept=cost.kept,
         )
 
     def mapping(self, network: NetworkSize, width: int, listed: int) -> Cost:
         cost, cells = self.joining(listed), self.regions**2 * width
         vectors = vector_bytes(network.persons, width)
         return Cost(
-            cost.seconds + 0.7 * self._pass_seconds(network, width) + 30 * self.speeds.byte * cells,
+            cost.seconds + 0.75 * self._pass_seconds(network, width) + 30 * self.speeds.byte * cells,
             cost.memory + vectors + _passing(network, SWEEP_ARCS, 4) + 24 * min(cells, REGION_CELLS),
             vectors,
             libraries=(NUMBA,),
             kernels=("regions.aggregation",),
+            kept=cost.kept,
         )
 
     def by_region(self, layers: int) -> Cost:

@@ -5,7 +5,7 @@ of an embedding, no page of a file that the system can take back, and the least 
 not yet counted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +16,12 @@ from sessions.session import recorded_steps
 from sessions.setup.costs import Costs
 from sessions.setup.forecast import BARE_BYTES, FASTEST, Moment, costs_at, forecast, to_compute
 from sessions.setup.room import GB, Room, room_at, size
-from sessions.setup.sizes import NetworkSize, Sizes, arguments_of, sizes_of, task_of
+from sessions.setup.sizes import NetworkSize, Sizes, arguments_of, sizes_of, steps_of, task_of
 from sessions.setup.step_costs import StepCosts
 from sessions.steps import Plan, Step
 
 MARGIN = 1.3
-"""The most by which a run's memory has been seen to exceed its estimate."""
+"""An estimate of memory may be this far off."""
 WIDTHS = (512, 256, 128, 64, 32, 16, 8)
 
 
@@ -33,22 +33,22 @@ def refuse_unfit(
         return
     sizes, room = sizes_of(study, plan, least=True), room_at(plan.workspace.folder, study.limits)
 
-    def refusal(of: Sequence[Step]) -> InputError | None:
-        moments = forecast(study, plan, of, sizes, FASTEST, cores)
+    def refusal(free: Collection[Step]) -> InputError | None:
+        moments = forecast(study, plan, coming, sizes, FASTEST, cores, free)
         if memory and (step := next((own for own in moments if own.needed > room.memory), None)):
             return _no_memory(step, study, plan, sizes, room, cores)
         if (fullest := max(moments, key=lambda own: own.disk, default=None)) and fullest.disk > room.disk:
             return _no_disk(fullest, moments, study, plan, sizes, room)
         return None
 
-    if refusal(coming) and (error := refusal(_sure_to_run(plan, coming))):
+    if refusal(()) and (error := refusal(_perhaps_free(plan, coming))):  # which reads every session
         raise error
 
 
-def refuse_unfit_embedding(persons: int, ties: int, settings: DeepWalk | Line, cores: int) -> None:
+def refuse_unfit_embedding(persons: int, ties: int, settings: DeepWalk | Line, cores: int, *, on_gpu: bool) -> None:
     """The same for the memory of one embedding without a study."""
     network, costs, room = NetworkSize(persons, 0, ties), Costs(FASTEST, cores, 1, 0), room_at(Path())
-    if (needed := costs.training(network, settings).needed) > room.memory:
+    if (needed := costs.training(network, settings, on_gpu=on_gpu).needed) > room.memory:
         raise InputError(
             f"The embedding needs at least {size(needed)} of memory, and {room.memory_is} "
             f"{size(room.memory)}.",
@@ -63,10 +63,12 @@ def peak_memory(study: StudyFile, plan: Plan, cores: int) -> float:
     return MARGIN * max((moment.memory for moment in moments), default=BARE_BYTES)
 
 
-def _sure_to_run(plan: Plan, coming: Sequence[Step]) -> list[Step]:
-    """Leave out steps that have run before and whose key is not yet known, for their results may hold.
+def _perhaps_free(plan: Plan, coming: Sequence[Step]) -> set[Step]:
+    """Return the steps that may turn out to have no work.
 
-    So it is in a project that has been copied: its large inputs must first be read for their digests.
+    One that has run before may still hold, unless it follows a new embedding: so it is in a copied project,
+    until the large inputs have been read for their digests. And a network is not embedded if it proves to
+    have no respondents.
     """
     workspace = plan.workspace
     ran = {
@@ -75,8 +77,17 @@ def _sure_to_run(plan: Plan, coming: Sequence[Step]) -> list[Step]:
         for past in recorded_steps(workspace, session)
         if past.key and (workspace.results / past.key).exists()
     }
-    unsure = {step for step in coming if not step.ready and step.name in ran}
-    return [step for step in coming if step not in unsure and step.awaits not in unsure]
+    links = (step for step in steps_of(plan, "find_respondents") if not step.result)
+    unlinked = {step.labels["network"] for step in links if arguments_of(step)["optional"]}
+    free, new, dropped = set[Step](), set[Step](), set[Step]()
+    for step in coming:
+        if step.stage == "embed" and step.labels.get("network") in unlinked:
+            dropped.add(step)
+        elif (step.stage == "embed" and step.ready) or not new.isdisjoint(step.needs):
+            new.add(step)
+        elif step.awaits in free or (not step.ready and step.name in ran):
+            free.add(step)
+    return free | dropped | {step for step in coming if not dropped.isdisjoint(step.needs)}
 
 
 def _no_memory(

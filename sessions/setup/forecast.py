@@ -9,7 +9,7 @@ from sessions.checkpoints import STATE, interval_s
 from sessions.digests import read_json
 from sessions.eviction import Evictor, running_order
 from sessions.sections import StudyFile
-from sessions.setup.costs import MB, MODELS, NUMBA, SMALL_SECONDS, TORCH, Costs
+from sessions.setup.costs import MB, MODELS, NUMBA, SMALL_SECONDS, TORCH, Cost, Costs
 from sessions.setup.machine import Speeds
 from sessions.setup.sizes import Sizes
 from sessions.setup.step_costs import Foreseen, StepCosts
@@ -22,7 +22,11 @@ BARE_BYTES = 170 * MB
 """A process that has read a study, with polars, numpy and pyarrow."""
 LIBRARIES = {NUMBA: (130 * MB, 0.15), TORCH: (210 * MB, 0.45), MODELS: (130 * MB, 0.4)}
 """Their memory, which stays once a step has loaded them, and their share of the time to load all."""
-COMPILER_BYTES = 100 * MB
+COMPILER_BYTES = 60 * MB
+MOST_KEPT_BYTES, KEPT_SECONDS = 700 * MB, 10
+"""Allocators keep freed memory for later use, and give half of it back in about so long."""
+LEAST_LEFT = 0.05
+"""Of a step that has a checkpoint, however long it has already taken."""
 COMPILING = {
     "network.building": 40,
     "network.contacts": 15,
@@ -71,46 +75,71 @@ def to_compute(plan: Plan, steps: Sequence[Step]) -> list[Step]:
     return running_order([step for step in plan.steps.values() if step in coming])
 
 
+class _Process:
+    """What a process keeps from one step to the next: libraries, kernels, and memory that it has freed."""
+
+    def __init__(self, speeds: Speeds) -> None:
+        self._speeds, self._libraries, self._kernels = speeds, set[str](), set[str]()
+        self._has_compiled, self._freed = False, 0.0
+
+    def load(self, cost: Cost) -> float:
+        """Return the seconds that it takes to load the libraries."""
+        new = set(cost.libraries) - self._libraries
+        self._libraries |= new
+        return self._speeds.loading * sum(LIBRARIES[library][1] for library in new)
+
+    def compile(self, cost: Cost) -> float:
+        new = set(cost.kernels) - self._kernels if self._speeds.compiling else set()
+        self._kernels |= new
+        fresh = [module for module in new if not is_compiled(module)]
+        self._has_compiled |= bool(fresh)
+        return self._speeds.compiling * sum(COMPILING[module] for module in fresh)
+
+    def peak(self, cost: Cost) -> float:
+        libraries = sum(LIBRARIES[library][0] for library in self._libraries)
+        own = cost.memory + max(0, self._freed - cost.kept) / (1 + cost.seconds / KEPT_SECONDS)
+        self._freed = max(self._freed, min(cost.kept, MOST_KEPT_BYTES))
+        return BARE_BYTES + libraries + COMPILER_BYTES * self._has_compiled + own
+
+
 def forecast(
-    study: StudyFile, plan: Plan, coming: Sequence[Step], sizes: Sizes, speeds: Speeds, cores: int
+    study: StudyFile,
+    plan: Plan,
+    coming: Sequence[Step],
+    sizes: Sizes,
+    speeds: Speeds,
+    cores: int,
+    free: Collection[Step] = (),
 ) -> list[Moment]:
-    """Follow a new process through the `coming` steps."""
-    storage, held = Storage(plan, coming, least=sizes.are_least), float(BARE_BYTES)
-    loaded, compiled, checked = set[str](), set[str](), set[object](coming)
-    moments = []
-    for foreseen in _foreseen(StepCosts(study, plan, sizes, costs_at(speeds, sizes, cores)), plan, coming):
+    """Follow a new process through the `coming` steps. Those that are `free` cost nothing."""
+    costs = StepCosts(study, plan, sizes, costs_at(speeds, sizes, cores))
+    storage, process = Storage(plan, coming, least=sizes.are_least), _Process(speeds)
+    checked, moments = set[object](coming), []
+    for foreseen in _foreseen(costs, plan, coming, free):
         cost, step = foreseen.cost, foreseen.step
-        seconds, compiling = cost.seconds, 0.0
-        for library in set(cost.libraries) - loaded:
-            held, seconds = held + LIBRARIES[library][0], seconds + LIBRARIES[library][1] * speeds.loading
-        loaded.update(cost.libraries)
-        if speeds is not FASTEST:
-            fresh = [module for module in set(cost.kernels) - compiled if not is_compiled(module)]
-            compiling = speeds.compiling * sum(COMPILING[module] for module in fresh)
-            held += COMPILER_BYTES if fresh and "compiler" not in loaded else 0
-            loaded.update(["compiler"] if fresh else [])
-            compiled.update(cost.kernels)
-            # A result is written, and then read for its digest.
-            seconds += compiling + speeds.byte * (2 * cost.disk + _bytes_to_check(step, checked))
-            seconds = max(seconds - _seconds_saved(step), seconds / 20)
-        memory, disk = held + cost.memory, storage.run(foreseen)
-        moments.append(
-            Moment(foreseen.name, foreseen.stage, step, seconds, compiling, memory, cost.needed, disk)
-        )
+        seconds = cost.seconds + process.load(cost) + (compiling := process.compile(cost))
+        if speeds.byte:  # a result is written, and then read for its digest
+            seconds += speeds.byte * (2 * cost.disk + (_bytes_to_check(step, checked) if step else 0))
+            seconds = max(seconds - _seconds_saved(step), LEAST_LEFT * seconds)
+        peaks = process.peak(cost), cost.needed, storage.run(foreseen)
+        moments.append(Moment(foreseen.name, foreseen.stage, step, seconds, compiling, *peaks))
     return moments
 
 
-def _foreseen(costs: StepCosts, plan: Plan, coming: Sequence[Step]) -> Iterator[Foreseen]:
+def _foreseen(
+    costs: StepCosts, plan: Plan, coming: Sequence[Step], free: Collection[Step]
+) -> Iterator[Foreseen]:
     named = set(plan.steps) - {step.name for step in coming if step.awaits}
     for step in coming:
-        for foreseen in costs.foresee(step):
+        nothing = Foreseen(step.name, step.stage, Cost(0, disk=0), step)
+        for foreseen in [nothing] if step in free else costs.foresee(step):
             if foreseen.step or foreseen.name not in named:
                 named.add(foreseen.name)
                 yield foreseen
 
 
 def is_compiled(module: str) -> bool:
-    """Return whether numba has kept a kernel of this module of `engine` since its source last changed."""
+    """Return whether numba has kept a kernel of this module of `engine`."""
     from numba.core.caching import FunctionCache
 
     found = find_spec(f"engine.{module}")
@@ -125,26 +154,18 @@ def is_compiled(module: str) -> bool:
         kept = Path(FunctionCache(placeholder).cache_path).glob(f"{source.stem}.*.nbi")
     except RuntimeError:  # no folder is writable
         return False
-    return any(index.stat().st_mtime >= source.stat().st_mtime for index in kept)
+    return any(kept)
 
 
-def _bytes_to_check(step: Step | None, checked: set[object]) -> int:
+def _bytes_to_check(step: Step, checked: set[object]) -> int:
     """A process reads each stored file once for its digest, and an input if it is new or has changed."""
-    total = (
-        sum(file.stat().st_size for file in step.files if step.workspace.inputs.is_deferred(file))
-        if step
-        else 0
-    )
-    for output in step.reads if step else ():
+    files = set(filter(step.workspace.inputs.is_deferred, step.files))
+    for output in step.reads:
         if output.step not in checked and (result := output.step.result):
-            files = {result.folder / name for name in output.files or result.digests} - checked
-            total += _bytes_of(files)
-            checked |= files
-    return total
-
-
-def _bytes_of(files: Collection[Path]) -> int:
-    return sum(file.stat().st_size for file in files if file.exists())
+            files.update(result.folder / name for name in output.files or result.digests)
+    unread = [file for file in files if file not in checked and file.exists()]
+    checked.update(files)
+    return sum(file.stat().st_size for file in unread)
 
 
 def _seconds_saved(step: Step | None) -> float:

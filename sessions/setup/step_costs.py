@@ -52,6 +52,10 @@ class _Embedding:
     imported: Step
 
 
+def _is_on_gpu(step: Step) -> bool:
+    return arguments_of(step).get("device") == "cuda"
+
+
 class StepCosts:
     def __init__(self, study: StudyFile, plan: Plan, sizes: Sizes, costs: Costs) -> None:
         self._study, self._plan, self._sizes, self._costs = study, plan, sizes, costs
@@ -81,7 +85,7 @@ class StepCosts:
             case "prepare_outcome":
                 return costs.joining(self._sizes.persons)
             case "describe_network" | "find_respondents":
-                return costs.joining(self.network(given["ties"].step).persons, 2)
+                return costs.linking(self.network(given["ties"].step).persons)
             case "find_households":
                 return self._households([self.network(ties.step) for ties in given["networks"]])
             case "choose_layers":
@@ -90,7 +94,7 @@ class StepCosts:
                 return self._making(self._embedding(step))
             case "disentangle":
                 embedding = self._embedding(step)
-                return costs.dine(embedding.network.persons, embedding.width)
+                return costs.dine(embedding.network.persons, embedding.width, on_gpu=_is_on_gpu(step))
             case "extract_vectors":
                 embedding, asked = self._embedding(step), self._outcome(given["link"]).respondents
                 return costs.extracting(embedding.network.persons, embedding.width, asked)
@@ -166,7 +170,7 @@ class StepCosts:
     def _making(self, embedding: _Embedding) -> Cost:
         if isinstance(settings := arguments_of(embedding.raw)["settings"], FromFile):
             return self._costs.reading_vectors(embedding.network.persons, embedding.width)
-        return self._costs.training(embedding.network, settings)
+        return self._costs.training(embedding.network, settings, on_gpu=_is_on_gpu(embedding.raw))
 
     def _households(self, networks: list[NetworkSize]) -> Cost:
         """Housemates are about two ties a person, and scipy finds their components in copies of its own."""
@@ -254,7 +258,7 @@ class StepCosts:
             again = f"{winner.raw.labels['embedding']} seed {seed}"
             if not isinstance(arguments_of(winner.raw)["settings"], FromFile):
                 yield Foreseen(f"embed {again}", "embed", self._making(winner), is_spare=True)
-            yield Foreseen(f"dine {again}", "dine", self._costs.dine(persons, winner.width))
+            yield Foreseen(f"dine {again}", "dine", self._costs.dine(persons, winner.width, on_gpu=_is_on_gpu(winner.raw)))
             yield Foreseen(f"explain {name}: seed {seed}", "shap", self._explaining(choice, winner))
             yield from self._utility(winner, again, f"{name}, seed {seed}")
 

@@ -33,11 +33,12 @@ def beyond_cache(persons: int, per_tenfold: float = 0.5) -> float:
 
 
 def import_slowing(persons: int) -> float:
-    return beyond_cache(persons, 0.25)
+    """The trial's one small file of text goes a little slower than large files do."""
+    return 0.75 * beyond_cache(persons, 0.15)
 
 
 def pass_slowing(persons: int) -> float:
-    return beyond_cache(persons, 0.25)
+    return beyond_cache(persons, 0.35)
 
 
 def tokens(persons: int, settings: DeepWalk) -> float:
@@ -80,7 +81,7 @@ def fits(model: Fitting) -> float:
         return searches * (1 + model.inner_folds * rows / 40_000) + splits * rows**2 / 2_000_000
     return (
         searches * (1 + model.inner_folds * rows / 10_000)
-        + splits * rows * model.width * model.outputs / 5_000
+        + splits * rows * (model.width + 20) * math.pow(model.outputs, 0.7) / 14_000
     )
 
 
