@@ -10,8 +10,6 @@ from sessions.setup.sizes import NetworkSize
 
 MB = 10**6
 SMALL_SECONDS, SMALL_BYTES = 0.04, 10_000
-LANES = 16
-"""Training pads each row of floats to a multiple of this."""
 JOIN_BYTES, STORED_KEY_BYTES = 130, 4
 """For one person: while two tables are joined on their keys, and in a file."""
 READ_BYTES, READ_CELL_BYTES = 150, 24
@@ -59,10 +57,6 @@ def stored_bytes(network: NetworkSize) -> int:
     return 12 * network.ties + 8 * network.persons
 
 
-def _padded(width: int) -> int:
-    return math.ceil(width / LANES) * LANES
-
-
 def _passing(network: NetworkSize, arcs: int = WINDOW_ARCS, each: int = 6) -> int:
     """Return what a pass maps of a network."""
     return each * min(2 * network.ties, arcs) + 8 * network.persons
@@ -95,7 +89,7 @@ class Costs:
 
     def reading(self, rows: int, columns: int) -> Cost:
         seconds = SMALL_SECONDS + self.speeds.key * rows * (6 + 2 * columns)
-        memory = rows * (READ_BYTES + READ_CELL_BYTES * columns) + 250 * min(rows, 1 << 19)
+        memory = rows * (READ_BYTES + READ_CELL_BYTES * columns) + 250 * min(rows, 1 << 18)
         disk = SMALL_BYTES + (0 if self.are_least else rows * (4 + 1.5 * columns))
         return Cost(seconds, memory, rows * (16 + 4 * columns), disk, kept=0.75 * memory)
 
@@ -119,7 +113,7 @@ class Costs:
         persons, arcs = network.persons, 8 * network.ties
         if isinstance(settings, Line):
             parts = {"first": 1, "second": 2, "both": 3}[settings.order]
-            tables = vector_bytes(persons, parts * _padded(settings.dimension))
+            tables = vector_bytes(persons, parts * work.padded(settings.dimension))
             vectors, tokens = (
                 vector_bytes(persons, settings.width),
                 work.samples(persons, network.ties, settings),
@@ -131,7 +125,7 @@ class Costs:
             )
             kernel = "embedding.line_training"
         else:
-            tables = 2 * vector_bytes(persons, _padded(settings.dimension))
+            tables = 2 * vector_bytes(persons, work.padded(settings.dimension))
             vectors, tokens = vector_bytes(persons, settings.dimension), work.tokens(persons, settings)
             own, kernel = 50, "embedding.training"  # offsets, visits, noise, and the order of the starts
             if settings.backend == "gensim":
@@ -201,7 +195,8 @@ class Costs:
     def utility(self, network: NetworkSize, width: int) -> Cost:
         """It reads the vectors at random, and fills a mapped table of strengths."""
         vectors = vector_bytes(network.persons, width)
-        histograms = 8 * 256 * width * 6 * network.layers * (12 + self.cores)
+        # For about six relations a layer: each core has its own, and the tables are made from many copies.
+        histograms = 8 * 256 * width * 6 * network.layers * (40 + self.cores)
         return Cost(
             0.1 + self._pass_seconds(network, width),
             2 * vectors + _passing(network, WINDOW_ARCS + (self.cores << 20)) + histograms,
@@ -209,6 +204,7 @@ class Costs:
             vectors + MB,
             libraries=(NUMBA,),
             kernels=("explanation.utility",),
+            kept=histograms,
         )
 
     def strength(self, persons: int, width: int, listed: int, attributes: int) -> Cost:

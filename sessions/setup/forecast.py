@@ -22,7 +22,7 @@ BARE_BYTES = 170 * MB
 """A process that has read a study, with polars, numpy and pyarrow."""
 LIBRARIES = {NUMBA: (130 * MB, 0.15), TORCH: (210 * MB, 0.45), MODELS: (130 * MB, 0.4)}
 """Their memory, which stays once a step has loaded them, and their share of the time to load all."""
-COMPILER_BYTES = 60 * MB
+COMPILER_BYTES = 100 * MB
 MOST_KEPT_BYTES, KEPT_SECONDS = 700 * MB, 10
 """Allocators keep freed memory for later use, and give half of it back in about so long."""
 LEAST_LEFT = 0.05

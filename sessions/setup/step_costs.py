@@ -76,7 +76,8 @@ class StepCosts:
             case "import_ties":
                 return costs.importing(self.network(step))
             case "read_persons":
-                return costs.reading(self._rows(step), len(set((given["own"] + given["for_outcomes"]).names)))
+                columns = given["own"] if given["in_survey"] else given["own"] + given["for_outcomes"]
+                return costs.reading(self._rows(step), len(columns.names))
             case "read_survey":
                 return costs.reading(self._rows(step), len(given["columns"].names))
             case "place_persons":

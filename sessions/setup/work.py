@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from engine.embedding.settings import DeepWalk, Line
 
 USUAL = DeepWalk()
+LANES = 16
+"""Training pads each row of floats to a multiple of this."""
 IN_CACHE_PERSONS = 20_000
 PREPARING_WALKS = 0.5
 """Counting the visits and laying out the tables take as long as so many walks from each person."""
@@ -54,10 +56,12 @@ def tokens(persons: int, settings: DeepWalk) -> float:
 
 def samples(persons: int, ties: int, settings: Line) -> float:
     """LINE's sampled arcs, in tokens of DeepWalk."""
-    width = max(1, settings.dimension / Line().dimension)
-    return (
-        0.3 * 2 * ties * (settings.for_network(persons, 2 * ties).epochs or 0) * width * beyond_cache(persons)
-    )
+    epochs = settings.for_network(persons, 2 * ties).epochs or 0
+    return 0.4 * 2 * ties * epochs * padded(settings.dimension) / LANES * beyond_cache(persons)
+
+
+def padded(width: int) -> int:
+    return math.ceil(width / LANES) * LANES
 
 
 def dine_steps(persons: int) -> int:
@@ -81,7 +85,7 @@ def fits(model: Fitting) -> float:
         return searches * (1 + model.inner_folds * rows / 40_000) + splits * rows**2 / 2_000_000
     return (
         searches * (1 + model.inner_folds * rows / 10_000)
-        + splits * rows * (model.width + 20) * math.pow(model.outputs, 0.7) / 14_000
+        + splits * rows * (model.width + 20) * math.pow(model.outputs, 0.7) / 11_000
     )
 
 
