@@ -172,7 +172,9 @@ def _estimates(found: Measured) -> Iterator[Row]:
         for what, unit, scale in (("seconds", "s", 1), ("memory", "GiB", GIB)):
             known = [own for own in all_figures if own["estimated"]]
             if (kind, what) != ("stage", "memory"):
-                known = [own for own in known if max(own["seconds"], own["estimated"]["seconds"]) >= SHORTEST_S]
+                known = [
+                    own for own in known if max(own["seconds"], own["estimated"]["seconds"]) >= SHORTEST_S
+                ]
             if pairs := [(own["estimated"][what], own[what], own["name"]) for own in known]:
                 estimated, real, name = max(pairs, key=lambda pair: _miss(what, pair[0] / pair[1]))
                 yield Row(

@@ -45,7 +45,9 @@ def refuse_unfit(
         raise error
 
 
-def refuse_unfit_embedding(persons: int, ties: int, settings: DeepWalk | Line, cores: int, *, on_gpu: bool) -> None:
+def refuse_unfit_embedding(
+    persons: int, ties: int, settings: DeepWalk | Line, cores: int, *, on_gpu: bool
+) -> None:
     """The same for the memory of one embedding without a study."""
     network, costs, room = NetworkSize(persons, 0, ties), Costs(FASTEST, cores, 1, 0), room_at(Path())
     if (needed := costs.training(network, settings, on_gpu=on_gpu).needed) > room.memory:

@@ -120,7 +120,7 @@ def forecast(
         seconds = cost.seconds + process.load(cost) + (compiling := process.compile(cost))
         if speeds.byte:  # a result is written, and then read for its digest
             seconds += speeds.byte * (2 * cost.disk + (_bytes_to_check(step, checked) if step else 0))
-            seconds = max(seconds - _seconds_saved(step), LEAST_LEFT * seconds)
+        seconds = max(seconds - _seconds_saved(step), LEAST_LEFT * seconds)
         peaks = process.peak(cost), cost.needed, storage.run(foreseen)
         moments.append(Moment(foreseen.name, foreseen.stage, step, seconds, compiling, *peaks))
     return moments

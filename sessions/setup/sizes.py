@@ -23,7 +23,7 @@ TIES_PER_RECORD, FEWEST_TIES_PER_RECORD = 0.5, 0.2
 FEWEST_RECORDS_EACH, USUAL_RECORDS_EACH, MOST_RECORDS_EACH = 10, 100, 150
 """For one person. A national register has about 180, but then its table of persons sets the number."""
 SURE_SHARE = 0.9
-"""Of the rows that a file's opening promises: later rows may be longer."""
+"""Of the rows that a text file's opening promises: later rows may be longer."""
 SMALL_FILE_BYTES = 1 << 25
 USUAL_LAYERS, USUAL_LEVELS, MOST_LEVELS = 5, 2, 20
 HEADER_BYTES = 128
@@ -126,8 +126,9 @@ def rows_in(path: Path, form: Form, expected: Sequence[str], least: bool) -> int
     if least and path.is_file() and path.stat().st_size < SMALL_FILE_BYTES:
         return 0
     with suppress(InputError):  # the step that reads it will say what is wrong
-        opening, share = open_table(path, expected, form).opening()
-        return round(opening.height / share * (SURE_SHARE if least and share < 1 else 1))
+        opening, share = (file := open_table(path, expected, form)).opening()
+        is_exact = share == 1 or file.format == "Parquet"
+        return round(opening.height / share * (SURE_SHARE if least and not is_exact else 1))
     return 0
 
 

@@ -259,7 +259,11 @@ class StepCosts:
             again = f"{winner.raw.labels['embedding']} seed {seed}"
             if not isinstance(arguments_of(winner.raw)["settings"], FromFile):
                 yield Foreseen(f"embed {again}", "embed", self._making(winner), is_spare=True)
-            yield Foreseen(f"dine {again}", "dine", self._costs.dine(persons, winner.width, on_gpu=_is_on_gpu(winner.raw)))
+            yield Foreseen(
+                f"dine {again}",
+                "dine",
+                self._costs.dine(persons, winner.width, on_gpu=_is_on_gpu(winner.raw)),
+            )
             yield Foreseen(f"explain {name}: seed {seed}", "shap", self._explaining(choice, winner))
             yield from self._utility(winner, again, f"{name}, seed {seed}")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from town import edit
 
+import tiescope
 from engine.errors import InputError
 from sessions import digests
 from sessions.runner import Goal
@@ -57,6 +58,49 @@ def test_a_country_fits_at_width_32_and_is_refused_at_128(country):
     judge(country, memory=False)
     limit(country, memory_gb=64, disk_gb=82)
     judge(country)
+
+
+def test_a_run_is_refused_before_its_first_step(country, cli):
+    edit(country, "dimension = 32", "dimension = 128")
+    ended = cli("run", country)
+    assert (ended.status, "a dimension of 32 or less" in ended.err, ": done" in ended.err) == (2, True, False)
+    with pytest.raises(InputError, match="of memory"):
+        tiescope.open(country).run(progress=False)
+
+
+def test_a_run_is_judged_again_once_its_ties_are_counted(town, cli, monkeypatch):
+    monkeypatch.setattr(sizes, "_counted", lambda *_: COUNTRY)
+    limit(town, memory_gb=4)
+    ended = cli("run", town)
+    assert (ended.status, "import town: done" in ended.err, "[limits] memory_gb allows" in ended.err) == (
+        2,
+        True,
+        True,
+    )
+
+
+def test_a_checkpoint_has_taken_its_time_and_disk_already(country):
+    afresh, plan = estimate_study(Study(country), SPEEDS, 2).total, planned(Study(country))[1]
+    step = plan.steps["embed DeepWalk 32 town"]
+    (folder := plan.workspace.checkpoints / f"{step.key}.0").mkdir(parents=True)
+    (folder / "state.json").write_text(state := '{"state": {"seconds": 30}}')
+    resumed = estimate_study(Study(country), SPEEDS, 2).total
+    assert (afresh.seconds - resumed.seconds, afresh.disk - resumed.disk) == pytest.approx((30, len(state)))
+
+
+def test_a_network_that_may_have_no_respondents_is_not_held_against_a_run(town, monkeypatch):
+    other = '[networks.online]\nties = "ties.csv"\npersons = { file = "persons.csv" }\n'
+    edit(town, "[survey]", f"{other}[survey]")
+    huge = replace(COUNTRY, records=0)
+    monkeypatch.setattr(
+        sizes, "_judged", lambda written, *_: huge if written.persons else NetworkSize(9, 9, 9)
+    )
+    limit(town, memory_gb=4, disk_gb=100)
+    judge(town)
+    edit(town, 'persons = { file = "persons.csv" }', "")
+    monkeypatch.setattr(sizes, "_judged", lambda *_: huge)
+    with pytest.raises(InputError, match="judged from the files"):
+        judge(town)
 
 
 def test_check_shows_the_costs_and_then_refuses(country, cli):
