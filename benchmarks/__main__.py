@@ -22,6 +22,7 @@ BENCHMARKS = (
     "contacts",
     "consensus",
     "interface",
+    "features",
     "scaling",
 )
 """Modules of this package, each with `run(options)`."""
