@@ -1,6 +1,7 @@
 """The options that name a cluster, and the two hidden commands by which tiescope starts its own workers."""
 
 import inspect
+import signal
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -56,18 +57,25 @@ def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def join_cluster(folder: Path, name: str, cores: int) -> None:
+    _end_at_once_on_sigterm()
     from sessions.cluster.closed import join
 
     join(folder, name, cores)
 
 
 def serve_steps(cores: int, parent: int) -> None:
+    _end_at_once_on_sigterm()
     from engine.threads import claim_cores
 
     cores = claim_cores(cores)
     from sessions.cluster.serving import serve
 
     serve(cores, parent)
+
+
+def _end_at_once_on_sigterm() -> None:
+    """A cancelled job should free its node, and it is the run that tidies up."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 HIDDEN = (join_cluster, serve_steps)

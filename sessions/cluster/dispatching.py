@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -122,13 +121,13 @@ class Dispatcher:
             self._woken.wait(LOOK_EVERY_S)
 
     def _count_workers(self) -> None:
-        if self._client.status != "running":
+        if self._client.status != "running" or not (scheduler := self._client.scheduler):
             raise InputError(
                 "The connection to the cluster's scheduler was lost.",
                 "start the cluster again, and then the run. Finished steps are kept.",
             )
         with suppress(OSError):
-            self._workers = self._client.scheduler_info(n_workers=-1).get("workers", {})
+            self._workers = self._client.sync(scheduler.identity, n_workers=-1)["workers"]
 
     def _tend(self, waiting: int) -> None:
         names = {address: str(worker["name"]) for address, worker in self._workers.items()}
@@ -152,8 +151,8 @@ class Dispatcher:
             with suppress(Exception):  # its worker may go at this very moment
                 answer = errand.future.result(timeout=RESULT_PATIENCE_S)
         errand.future.release()
-        if not answer:
-            time.sleep(2 * BEAT_S)  # by then a process that was left behind has let go of the checkpoint
+        if "reply" not in answer:
+            time.sleep(2 * BEAT_S)  # for its worker to go too, or a process left behind to end
             self._count_workers()
         reply = _reply_in(answer)
         if reply.ending == "unfit":
@@ -195,7 +194,7 @@ def _reply_in(answer: dict[str, Any]) -> Reply:
         return LOST
     status = answer["status"]
     how = f"status {status}" if status >= 0 else f"signal {-status}"
-    if answer["began"] or -status == signal.SIGTERM:
+    if answer["began"] or status < 0:
         return Reply("interrupted", f"The process that computed it ended with {how}.", MORE_ROOM)
     return Reply(
         "unfit",

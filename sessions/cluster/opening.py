@@ -1,14 +1,16 @@
 """Starting a run's cluster or connecting to it, and leaving it as the run ends."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 
 import psutil
 from distributed import Client
+from distributed.utils import silence_logging_cmgr
 
 from engine.errors import InputError
 from sessions.cluster.closed import closed_cluster, private_folder
@@ -82,18 +84,16 @@ def _connected(cluster: Cluster) -> Iterator[Client]:
             address = where if ADDRESS.fullmatch(str(where)) else read_json(Path(where)).get("address")
             if not address:
                 raise InputError("The cluster's file names no scheduler.", f"check {where}.")
-            try:
+            stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # it would print its own traces
+            with suppress(OSError, TypeError, RuntimeError):  # the last two: TLS on one side only
                 where = stack.enter_context(Client(address, timeout=CONNECTING_S, set_as_default=False))
-            except (
-                OSError,
-                TypeError,
-                RuntimeError,
-            ):  # the last two: TLS without credentials, or the reverse
+            if not isinstance(where, Client):
+                gc.collect()  # left until the program ends, a client that failed would hold that up
                 raise InputError(
                     "The cluster's scheduler does not answer, or refuses this client.",
                     f"check that it runs at {address}. For tls://, Dask's configuration must name the "
                     "credentials, under distributed.comm.tls.",
-                ) from None
+                )
         assert isinstance(where, Client)
         if where.asynchronous or not where.scheduler:
             raise InputError("The client is closed or asynchronous.", "pass an open, ordinary Client.")

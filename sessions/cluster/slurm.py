@@ -122,8 +122,10 @@ class SlurmFleet(OwnFleet):
                 "squeue", "--noheader", f"--jobs={','.join(self._ids.values())}", "--format=%i %r"
             )
             if listing.returncode == 0 or "Invalid job id" in listing.stderr:  # or else Slurm does not answer
-                rows = (line.split() for line in listing.stdout.splitlines())
-                self._listed = {job: why.strip(",") for job, why, *_ in rows}  # the rest may name machines
+                rows = (line.partition(" ") for line in listing.stdout.splitlines())
+                self._listed = {
+                    job: why.partition(",")[0] for job, _, why in rows
+                }  # the rest may name machines
         reasons = {name: self._listed[self._ids[name]] for name in names if self._ids[name] in self._listed}
         if hopeless := next(filter(NEVER_STARTS.search, reasons.values()), None):
             raise InputError(

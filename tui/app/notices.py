@@ -37,10 +37,10 @@ def notices(
         lines.append(marked("silent", f"No word from the worker for {quiet}. Finished steps are safe."))
     behind = {step.name for step in steps if not step.result}
     if run.is_live and (live := [activity for name, activity in run.activities.items() if name in behind]):
-        lines += _live(live[0], run.now, page, plot)
         lines += [marked("running", f"{other.step}  {other.share:.0%}") for other in live[1:MOST_LIVE]]
         if len(live) > MOST_LIVE:
-            lines.append(plain(f"and {len(live) - MOST_LIVE} more", GREY))
+            lines.append(plain(f"and {len(live) - MOST_LIVE} more are running", GREY))
+        lines += _live(live[0], run.now, page, plot)
         return (
             [*lines, marked("stale", "Below is the earlier result, which is out of date.")]
             if is_old

@@ -115,7 +115,8 @@ def entry_row(entry: Entry, timeline: Timeline, now: float) -> Text:
         return Text.assemble(
             (into if is_within else " " * len(into), GREY), "    ", plain(words(entry)), (dated, GREY)
         )
-    is_over = now >= entry.ended and (entry.ending != "stopped" or timeline.session.state != "running")
+    goes_on = entry.ending == "stopped" and not entry.problem and timeline.session.state == "running"
+    is_over = now >= entry.ended and not goes_on
     state = entry.ending if is_over else "running" if now >= when else "waits"
     how = {"done": "", "stopped": "unfinished after "}.get(state, "failed after ")
     took = f"  {how}{duration(entry.ended - when)}" if is_over else ""
