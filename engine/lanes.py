@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+HALF = LANES // 2
 
 Lanes = Any
 """The annotation for a value of sixteen lanes, which exists in compiled code only."""
@@ -32,12 +33,18 @@ def padded(count: int, multiple: int = LANES) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned_zeros(*shape: int) -> NDArray[np.float32]:
-    """Return zeros that start on a cache line, so that no whole vector straddles two lines."""
+def aligned_empty(*shape: int) -> NDArray[np.float32]:
+    """Return room that starts on a cache line, so that no whole vector straddles two lines."""
     size = math.prod(shape)
-    room = np.zeros(size + LANES, np.float32)
+    room = np.empty(size + LANES, np.float32)  # not all versions of numpy give zeros huge pages
     start = -room.ctypes.data % (LANES * room.itemsize) // room.itemsize
     return room[start : start + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    zeros = aligned_empty(*shape)
+    zeros.fill(0)
+    return zeros
 
 
 _LanesType = type("_LanesType", (types.Type,), {"__module__": __name__})
@@ -62,8 +69,8 @@ def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
     return builder.gep(context.make_array(kind)(context, builder, array).data, [index], inbounds=True)
 
 
-def _read(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+def _read(builder: Any, address: Any, lanes: int = LANES) -> Any:
+    return builder.load(builder.bitcast(address, ir.VectorType(ir.FloatType(), lanes).as_pointer()), align=4)
 
 
 def _write(builder: Any, address: Any, value: Any) -> None:
@@ -71,7 +78,15 @@ def _write(builder: Any, address: Any, value: Any) -> None:
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(_INTS, picks))
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(picks)), picks))
+
+
+def _joined(builder: Any, pieces: list[Any]) -> Any:
+    """Put a power of two of short vectors end to end."""
+    while len(pieces) > 1:
+        picks = list(range(2 * pieces[0].type.count))
+        pieces = [_shuffle(builder, *pieces[at : at + 2], picks) for at in range(0, len(pieces), 2)]
+    return pieces[0]
 
 
 def _repeat(builder: Any, scalar: Any) -> Any:
@@ -103,6 +118,27 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return _read(builder, _element(context, builder, array, *values))
 
     return (_lanes(array, types.int64), emit) if _holds_floats(array) else None
+
+
+@instruction
+def load_halves(_: Any, array: Any, first: Any, second: Any) -> Any:
+    """load_halves(array, first, second): the eight floats from `first` on, then the eight from `second`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = (_element(context, builder, array, values[0], index) for index in values[1:])
+        return _joined(builder, [_read(builder, address, HALF) for address in addresses])
+
+    return (_lanes(array, types.int64, types.int64), emit) if _holds_floats(array) else None
+
+
+@instruction
+def swap_halves(_: Any, value: Any) -> Any:
+    """swap_halves(value): the last eight lanes, then the first eight."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffle(builder, values[0], values[0], [lane ^ HALF for lane in range(LANES)])
+
+    return _lanes(_lanes), emit
 
 
 @instruction
@@ -196,22 +232,27 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
     """transpose(source, start, stride, target, to, to_stride): copy a 16 x 16 block, rows to columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row_address(kind: Any, array: Any, first: Any, step: Any, row: int) -> Any:
-            return _element(
-                context, builder, kind, array, builder.add(first, builder.mul(step, step.type(row)))
-            )
+        def address(kind: Any, array: Any, first: Any, step: Any, row: int, column: int) -> Any:
+            offset = builder.add(builder.mul(step, step.type(row)), step.type(column))
+            return _element(context, builder, kind, array, builder.add(first, offset))
 
-        rows = [
-            _read(builder, row_address(source, values[0], values[1], values[2], row)) for row in range(LANES)
+        # Values are shuffled within groups of four lanes only, which is quick with registers of any size.
+        quarter = LANES // 4
+        zips = [
+            [lane // 4 * 4 + side + lane % 4 // 2 + lane % 2 * LANES for lane in range(LANES)]
+            for side in (0, 2)
         ]
-        half = LANES // 2
-        zips = [[side + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for side in (0, half)]
-        for _round in range(4):  # four perfect shuffles swap the four bits of row and column number
-            rows = [
-                _shuffle(builder, rows[row], rows[row + half], picks) for row in range(half) for picks in zips
+        for column in range(0, LANES, quarter):
+            pieces = [
+                _read(builder, address(source, *values[:3], row, column), quarter) for row in range(LANES)
             ]
-        for row, value in enumerate(rows):
-            _write(builder, row_address(target, values[3], values[4], values[5], row), value)
+            rows = [_joined(builder, pieces[row::4]) for row in range(4)]
+            for _round in range(2):  # two perfect shuffles swap the two bits of row and column number
+                rows = [
+                    _shuffle(builder, rows[row], rows[row + 2], picks) for row in (0, 1) for picks in zips
+                ]
+            for row, value in enumerate(rows):
+                _write(builder, address(target, *values[3:], column + row, 0), value)
 
     signature = types.void(source, types.int64, types.int64, target, types.int64, types.int64)
     return (signature, emit) if _holds_floats(source) and _holds_floats(target) and target.mutable else None

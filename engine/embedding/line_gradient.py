@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Vectors
+from engine.compiled import inlined
 from engine.embedding.settings import Line
-from engine.embedding.tiles import TILE, Tile, add_term, gather, inlined, zero_tile
+from engine.embedding.tiles import TILE, Tile, add_term, gather, zero_tile
 from engine.embedding.updates import Changes
 from engine.lanes import (
     LANES,

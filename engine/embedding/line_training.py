@@ -10,11 +10,12 @@ from engine.compiled import kernel
 from engine.embedding.arcs import Arcs, draw_arcs
 from engine.embedding.descent import row_blocks
 from engine.embedding.line_gradient import PACE, ROWS, TIES, WEIGHT, Bench, Layout, block_changes
+from engine.embedding.pages import merge_small_pages
 from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NOISE_POWER, Streams
 from engine.embedding.settings import Line
 from engine.embedding.updates import BATCH_BYTES, Changes, add_changes
-from engine.lanes import aligned_zeros
+from engine.lanes import aligned_empty, aligned_zeros
 
 _START_RANGE = 0.05
 """Narrower than the published start, whose noise a short run would not get rid of."""
@@ -46,12 +47,15 @@ class LineTrainer:
         self.factors = _factors(degree, settings.negatives, blocks * ROWS)
         self._bench = Bench.allocate(layout, threads)
         self._changes = Changes.allocate(blocks * ROWS, layout.width, threads)
-        self.table = aligned_zeros(len(degree), layout.width)
+        self.table = aligned_empty(len(degree), layout.width)
         random = np.random.default_rng(streams.start)
         for part in row_blocks(self.table, report):
-            for column in np.unique(layout.orders):  # the padding starts at 0, and so stays there
+            self.table[part] = 0  # the padding starts at 0, and so stays there
+            for column in np.unique(layout.orders):
                 values = self.table[part, column : column + layout.dimension]
                 values[:] = (random.random(values.shape, np.float32) - 0.5) * _START_RANGE
+        for array in arcs.indptr, arcs.indices:
+            merge_small_pages(array, report)
 
     def train(self, first: int, blocks: int, rate: float, last_rate: float) -> None:
         """Train on the blocks numbered from `first`, a multiple of `batch_blocks`, at a falling rate."""
@@ -66,7 +70,7 @@ def _factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:
     tied = degree > 0
     share = degree[tied] / degree.sum()
     noise = share**NOISE_POWER
-    factors = np.zeros((len(degree), 2), np.float32)
+    factors = aligned_zeros(len(degree), 2)
     factors[tied, WEIGHT] = noise / share * (negatives / (TIES - 1) / noise.sum())
     factors[tied, PACE] = np.minimum(_VISITS_TO_A_HUB / (share * batch_rows), 1)
     return factors
@@ -94,20 +98,20 @@ def _train(
     `ties` is `changes.rows`, seen as pairs.
     """
     shards, batch_blocks = len(bench.rows), len(ties) // TIES
-    tasks = 2 * shards * -(-count // batch_blocks)
+    phases = 2 * -(-count // batch_blocks)
     while True:
-        task = take_task(counters, tasks, shards)
+        task = take_task(counters, phases, thread)
         if task < 0:
             return task
         phase, shard = divmod(task, shards)
         done = phase // 2 * batch_blocks
         blocks = min(batch_blocks, count - done)
+        low, high = blocks * shard // shards, blocks * (shard + 1) // shards
         if phase % 2 == 0:  # draw the shard's blocks and write down their changes; the table is only read
-            low, high = blocks * shard // shards, blocks * (shard + 1) // shards
             draw_arcs(arcs, stream, (first + done + low) * TIES, ties[low * TIES : high * TIES])
             now = np.float32(rate + slope * done)
             for number in range(low, high):
                 block_changes(table, factors, layout, number, now, bench, thread, changes)
         else:
-            add_changes(table, changes, blocks * ROWS, shard, thread)
+            add_changes(table, changes, blocks * ROWS, low * ROWS, high * ROWS, thread)
         finish_task(counters)

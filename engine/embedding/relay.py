@@ -2,8 +2,8 @@
 
 A phase lasts tens of microseconds, too short to put threads to sleep and wake them. OpenMP spins at a
 barrier instead, until every thread has come by; with other programs on the same cores, that made training
-80 times slower. Here no task belongs to a thread: whoever is running takes the next one, and a thread that
-has waited long steps aside.
+80 times slower. Here a thread takes the task of its own shard, whose rows are in its cache, and then any
+that nobody has taken. A thread that has waited long steps aside.
 """
 
 import time
@@ -14,24 +14,27 @@ import numpy as np
 from numba import types
 
 from engine.arrays import Ints
-from engine.compiled import kernel
+from engine.compiled import inlined
 from engine.lanes import instruction
 from engine.threads import in_order
 
-ALL_TAKEN, STILL_WAITING = -1, -2
+ALL_FINISHED, STILL_WAITING = -1, -2
 
-_TAKEN, _FINISHED = 0, 1
+_FINISHED, _TAKEN = 0, 1
+"""The counters: the tasks finished, and then for each shard the tasks taken."""
 _SPINS = 50_000
 _REST_SECONDS = 1e-4
 _CALLS_PER_TRIAL = 12
+_TRIALS_SHARE = 0.01
+"""How much of the time may be lost in trying a slower number of threads."""
 
 
-def relay(work: Callable[[Ints, int], int], threads: int) -> None:
-    """Call `work(counters, thread)` on each thread until it returns ALL_TAKEN.
+def relay(work: Callable[[Ints, int], int], threads: int, shards: int) -> None:
+    """Call `work(counters, thread)` on each thread until it returns ALL_FINISHED.
 
     `work` is a kernel that loops over `take_task` and `finish_task`, and returns the first negative task.
     """
-    counters = np.zeros(2, np.int64)
+    counters = np.zeros(_TAKEN + shards, np.int64)
 
     def keep_working(thread: int) -> None:
         while work(counters, thread) == STILL_WAITING:
@@ -51,21 +54,23 @@ class Crew:
         self._sizes = sorted({max(1, most >> halvings) for halvings in range(most.bit_length() + 1)})
         self._speeds = [0.0] * len(self._sizes)
         self._best = len(self._sizes) - 1
-        self._calls = 0
+        self._trials, self._wait = 0, 2  # not sooner, for the first call compiles
 
     def run(self, work: Callable[[Ints, int], int], amount: int) -> None:
         """Relay the work. Now and then it tries the next size down or up, in turns."""
-        trial, wait = divmod(self._calls, _CALLS_PER_TRIAL)
         at = self._best
-        if wait == 2:  # not sooner, for the first call compiles
+        if self._wait == 0:
             neighbours = [n for n in (at - 1, at + 1) if 0 <= n < len(self._sizes)] or [at]
-            at = neighbours[trial % len(neighbours)]
+            at = neighbours[self._trials % len(neighbours)]
         began = time.perf_counter()
-        relay(work, self._sizes[at])
+        relay(work, self._sizes[at], self._sizes[-1])
         self._speeds[at] = amount / (time.perf_counter() - began + 1e-9)
-        if self._speeds[at] > self._speeds[self._best]:
-            self._best = at
-        self._calls += 1
+        if self._wait == 0:
+            # A trial beyond twice as slow was disturbed, which is no reason to wait longer still.
+            lost = min(self._speeds[self._best] / self._speeds[at] - 1, 1)
+            self._trials, self._wait = self._trials + 1, max(_CALLS_PER_TRIAL, int(lost / _TRIALS_SHARE))
+            self._best = at if lost < 0 else self._best
+        self._wait -= 1
 
 
 def _counter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -94,19 +99,22 @@ def _advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
     return types.boolean(counters, types.int64, types.int64), emit
 
 
-@kernel(_nrt=False)
-def take_task(counters: Ints, tasks: int, per_phase: int) -> int:
-    """Return the number of the next task, once all tasks of earlier phases are finished."""
+@inlined
+def take_task(counters: Ints, phases: int, thread: int) -> int:
+    """Return phase * shards + shard of a task, once all tasks of earlier phases are finished."""
+    shards = len(counters) - _TAKEN
     for _ in range(_SPINS):
-        task: int = _read(counters, _TAKEN)
-        if task == tasks:
-            return ALL_TAKEN
-        if _read(counters, _FINISHED) >= task - task % per_phase and _advance(counters, _TAKEN, task):
-            return task
+        phase: int = _read(counters, _FINISHED) // shards
+        if phase == phases:
+            return ALL_FINISHED
+        for turn in range(thread, thread + shards):
+            shard = turn if turn < shards else turn - shards
+            if _read(counters, _TAKEN + shard) == phase and _advance(counters, _TAKEN + shard, phase):
+                return phase * shards + shard
     return STILL_WAITING
 
 
-@kernel(_nrt=False)
+@inlined
 def finish_task(counters: Ints) -> None:
     while not _advance(counters, _FINISHED, _read(counters, _FINISHED)):
         pass

@@ -17,21 +17,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import PersonIds, Vectors
+from engine.compiled import inlined
 from engine.embedding.settings import DeepWalk
-from engine.embedding.tiles import TILE, Tile, add_term, gather, inlined, zero_tile
+from engine.embedding.tiles import TILE, Tile, add_term, gather, zero_tile
 from engine.embedding.updates import Changes
 from engine.lanes import (
+    HALF,
     LANES,
     aligned_zeros,
     broadcast,
     fits_one_register,
     keep_between,
     load,
+    load_halves,
     padded,
     prefetch,
     sigmoid,
     splat,
     store,
+    swap_halves,
     transpose,
 )
 
@@ -127,7 +131,10 @@ def _add_product(
     low: int,
     high: int,
 ) -> tuple[Tile, Tile]:
-    """For k from low to high, add left[at + r per_row + k per_term] * right[k, columns] to each row r."""
+    """For k from low to high, add left[at + r per_row + k per_term] * right[k, columns] to each row r.
+
+    Where both columns are the same, only the first tile counts.
+    """
     one, other = tiles
     stride = right.shape[1]
     for k in range(low, high):
@@ -135,25 +142,52 @@ def _add_product(
         if fits_one_register():
             other = add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
     if not fits_one_register():  # the registers of AVX2 and NEON hold one tile at a time
-        for k in range(low, high):
+        for k in range(low, high if columns[0] != columns[1] else low):
             other = add_term(other, left, at + k * per_term, per_row, load(right, k * stride + columns[1]))
     return one, other
 
 
 @inlined
-def _store_tiles(rows: Vectors, first: int, columns: tuple[int, int], tiles: tuple[Tile, Tile]) -> None:
-    for row in range(TILE):
-        store(rows, (first + row) * rows.shape[1] + columns[0], tiles[0][row])
-        store(rows, (first + row) * rows.shape[1] + columns[1], tiles[1][row])
+def _add_narrow_scores(
+    tiles: tuple[Tile, Tile], x: Vectors, i: int, c_columns: Vectors, columns: tuple[int, int], lane: int
+) -> tuple[Tile, Tile]:
+    """Add 16 terms to the scores with twice eight columns, which share one tile and so take half the work.
+
+    Only the first eight lanes of each returned tile count.
+    """
+    tile, width, stride = tiles[0], x.shape[1], c_columns.shape[1]
+    for k in range(lane, lane + LANES):
+        lanes = load_halves(c_columns, k * stride + columns[0], k * stride + columns[1])
+        tile = add_term(tile, x, i * width + k, width, lanes)
+    return tile, (swap_halves(tile[0]), swap_halves(tile[1]), swap_halves(tile[2]), swap_halves(tile[3]))
 
 
 @inlined
-def _prefetch_tile(table: Vectors, persons: PersonIds, first: int, columns: tuple[int, int]) -> None:
+def _store_tiles(rows: Vectors, first: int, columns: tuple[int, int], tiles: tuple[Tile, Tile]) -> None:
+    for row in range(TILE):  # the first tile last, since it counts where both columns are the same
+        store(rows, (first + row) * rows.shape[1] + columns[1], tiles[1][row])
+        store(rows, (first + row) * rows.shape[1] + columns[0], tiles[0][row])
+
+
+@inlined
+def _prefetch_tile(table: Vectors, persons: PersonIds, first: int, lane: int) -> None:
     if first < len(persons):
         for row in range(TILE):
-            start = persons[np.uint64(first + row)] * table.shape[1]
-            prefetch(table, start + columns[0])
-            prefetch(table, start + columns[1])
+            prefetch(table, persons[np.uint64(first + row)] * table.shape[1] + lane)
+
+
+@inlined
+def _prefetch_openings(table: Vectors, persons: PersonIds, first: int, count: int) -> None:
+    """Ask for the first two cache lines of many rows at once.
+
+    In a large table each row is on a page that must be looked up first, and a prefetch waits for that.
+    Asked for together, the rows wait together: for 8 million persons it saves a quarter of a token's time.
+    """
+    if first < len(persons):
+        for row in range(first, first + count):
+            start = persons[np.uint64(row)] * table.shape[1]
+            prefetch(table, start)
+            prefetch(table, start + LANES)
 
 
 @inlined
@@ -192,16 +226,19 @@ def strip_changes(
     """Fill in the amounts for strip `number` of a batch, whose rows are filled in already.
 
     `size` positions are in use. `sides` says of each position how many before and after it are in its walk
-    and within reach. The rows of the next strip are prefetched a few at a time, between the products.
+    and within reach. The next strip's rows are prefetched: their openings at once, the rest between products.
     """
     x, c, c_columns = bench.centres[thread], bench.contexts[thread], bench.context_columns[thread]
     g, width, stride = bench.slopes[thread], centres.shape[1], bench.slopes.shape[2]
     context_rows, per_span = strip.positions + strip.negatives, strip.negatives_per_span
     x_first, c_first = number * strip.positions, number * context_rows
+    x_next, c_next = x_first + strip.positions, c_first + context_rows
 
     gather(centres, to_centres.rows, x_first, 0, size, x)
     gather(contexts, to_contexts.rows, c_first, 0, size, c)
     gather(contexts, to_contexts.rows, c_first, strip.positions, context_rows, c)
+    _prefetch_openings(centres, to_centres.rows, x_next, strip.positions)
+    _prefetch_openings(contexts, to_contexts.rows, c_next, context_rows)
     for row in range(0, context_rows, LANES):
         for lane in range(0, width, LANES):
             transpose(c, row * width + lane, width, c_columns, lane * stride + row, stride)
@@ -219,9 +256,19 @@ def strip_changes(
                     low + block * LANES if block < near else noise + (block - near) * LANES,
                     low + following * LANES if following < near else noise + (following - near) * LANES,
                 )
-                scores = _add_product(_zero_tiles(), x, i * width, width, 1, c_columns, columns, 0, width)
+                scores = _zero_tiles()
+                for lane in range(0, width, LANES):
+                    if block == 0:
+                        _prefetch_tile(centres, to_centres.rows, x_next + i, lane)
+                    if max(high - low, per_span) <= HALF:
+                        scores = _add_narrow_scores(scores, x, i, c_columns, columns, lane)
+                    else:
+                        scores = _add_product(
+                            scores, x, i * width, width, 1, c_columns, columns, lane, lane + LANES
+                        )
                 _store_slopes(g, i, columns[0], scores[0], strip, sides, rate)
-                _store_slopes(g, i, columns[1], scores[1], strip, sides, rate)
+                if columns[0] != columns[1]:
+                    _store_slopes(g, i, columns[1], scores[1], strip, sides, rate)
 
     for lane in range(0, width, 2 * LANES):
         columns = lane, min(lane + LANES, width - LANES)  # an odd last block is done twice
@@ -230,14 +277,15 @@ def strip_changes(
             start, stop = span * strip.span, min(size, (span + 1) * strip.span)
             for i in range(start, stop, TILE):
                 low, high = max(0, i - strip.reach), min(size, i + TILE + strip.reach)
-                _prefetch_tile(centres, to_centres.rows, x_first + strip.positions + i, columns)
+                _prefetch_tile(contexts, to_contexts.rows, c_next + i, columns[0])
                 tiles = _add_product(_zero_tiles(), g, i * stride, stride, 1, c, columns, low, high)
                 tiles = _add_product(tiles, g, i * stride, stride, 1, c, columns, noise, noise + per_span)
                 _store_tiles(to_centres.amounts, x_first + i, columns, tiles)
-                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + i, columns)
+                _prefetch_tile(contexts, to_contexts.rows, c_next + i, columns[1])
                 tiles = _add_product(_zero_tiles(), g, i, 1, stride, x, columns, low, high)
                 _store_tiles(to_contexts.amounts, c_first + i, columns, tiles)
             for n in range(noise, noise + per_span, TILE):
-                _prefetch_tile(contexts, to_contexts.rows, c_first + context_rows + n, columns)
+                for column in columns:
+                    _prefetch_tile(contexts, to_contexts.rows, c_next + n, column)
                 tiles = _add_product(_zero_tiles(), g, n, 1, stride, x, columns, start, stop)
                 _store_tiles(to_contexts.amounts, c_first + n, columns, tiles)

@@ -3,14 +3,12 @@
 import numpy as np
 
 from engine.arrays import PersonIds, Vectors
-from engine.compiled import kernel
+from engine.compiled import inlined
 from engine.lanes import LANES, Lanes, broadcast, fma, load, splat, store
 
 TILE = 4
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 """Four rows of 16 sums, kept in registers."""
-
-inlined = kernel(_nrt=False, forceinline=True)
 
 
 @inlined

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
-from engine.compiled import kernel
+from engine.compiled import inlined, kernel
 from engine.embedding.descent import row_blocks
+from engine.embedding.pages import merge_small_pages
 from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table, random_below
 from engine.embedding.settings import DeepWalk
 from engine.embedding.skipgram import Bench, Strip, strip_changes
 from engine.embedding.updates import BATCH_BYTES, NOBODY, Changes, add_changes
 from engine.embedding.walks import Walker, walk_from
-from engine.lanes import aligned_zeros, padded
+from engine.lanes import aligned_empty, padded
 
 _CERTAIN = 2**31
 _PERSONS_PER_POSITION = 1.5
@@ -76,14 +77,15 @@ class NumbaTrainer:
         )
         self._to_centres = Changes.allocate(strips * strip.positions, width, threads)
         self._to_contexts = Changes.allocate(strips * (strip.positions + strip.negatives), width, threads)
-        self.centres = aligned_zeros(walker.persons, width)
-        self.contexts = aligned_zeros(walker.persons, width)
+        self.centres = aligned_empty(walker.persons, width)
+        self.contexts = aligned_empty(walker.persons, width)
         random = np.random.default_rng(streams.start)
         for rows in row_blocks(self.centres, report):
-            # The padding starts at 0 in both tables, and so stays there.
+            self.centres[rows] = self.contexts[rows] = 0  # the padding starts at 0, and so stays there
             block = self.centres[rows, : settings.dimension]
             block[:] = (2 * random.random(block.shape, np.float32) - 1) / settings.dimension
-            self.contexts[rows] = 0  # memory is quicker to claim in order than at random
+        for array in walker.indptr, walker.indices:
+            merge_small_pages(array, report)
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None:
         """Train on the walks numbered from `first`, a multiple of `batch_walks`, at a falling rate."""
@@ -127,7 +129,7 @@ def _strips_per_batch(strip: Strip, width: int, kept_visits: NDArray[np.float64]
 
 
 # Inlined: passing all these arrays for each strip would cost a tenth of the time.
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _lay_out(
     source: _Source,
     strip: Strip,
@@ -186,17 +188,17 @@ def _train(
 ) -> int:
     """Take tasks until none is left. A batch has two phases, each of one task for each shard."""
     shards, batch_walks, streams = len(bench.centres), len(batch.walks), source.streams
-    tasks = 2 * shards * -(-len(starts) // batch_walks)
+    phases = 2 * -(-len(starts) // batch_walks)
     while True:
-        task = take_task(counters, tasks, shards)
+        task = take_task(counters, phases, thread)
         if task < 0:
             return task
         phase, shard = divmod(task, shards)
         done = phase // 2 * batch_walks
         walks = min(batch_walks, len(starts) - done)
         strips = -(-walks // strip.walks)
+        low, high = strips * shard // shards, strips * (shard + 1) // shards
         if phase % 2 == 0:  # walk the shard's strips and write down their changes; the tables are only read
-            low, high = strips * shard // shards, strips * (shard + 1) // shards
             walk = low * strip.walks
             own_starts = starts[done + walk : done + high * strip.walks]
             walk_from(
@@ -219,6 +221,8 @@ def _train(
                     centres, contexts, strip, number, size, sides, now, bench, thread, to_centres, to_contexts
                 )
         else:
-            add_changes(centres, to_centres, strips * strip.positions, shard, thread)
-            add_changes(contexts, to_contexts, strips * (strip.positions + strip.negatives), shard, thread)
+            rows = strip.positions
+            add_changes(centres, to_centres, strips * rows, low * rows, high * rows, thread)
+            rows += strip.negatives
+            add_changes(contexts, to_contexts, strips * rows, low * rows, high * rows, thread)
         finish_task(counters)

@@ -1,7 +1,8 @@
 """Adding a batch of row changes to a table, with the same result on any number of threads.
 
-A batch reads frozen tables and writes its changes aside. Then the persons are split into as many shards
-as there are threads, and each shard's changes are added in the order in which they stand.
+A batch reads frozen tables and writes its changes aside. Then each person's changes are summed in the order
+in which they stand, and added by the shard that wrote the first of them. Most persons occur in one shard
+only, so that neither their changes nor their rows have to travel from one core's cache to another's.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import PersonIds, Vectors
-from engine.compiled import kernel
+from engine.compiled import inlined, kernel
 from engine.lanes import LANES, aligned_zeros, fma, load, prefetch, splat, store, total
 
 NOBODY = -1
@@ -38,6 +39,8 @@ class Changes(NamedTuple):
     queues: NDArray[np.uint32]
     slots: NDArray[np.uint64]
     """Per thread, a hash table of a person (high half) and their first change; empty between batches."""
+    marks: NDArray[np.uint8]
+    """Per thread and hash of a person, 1 if the shard has a change for them; 0 between batches."""
 
     @classmethod
     def allocate(cls, count: int, width: int, threads: int) -> "Changes":
@@ -46,41 +49,51 @@ class Changes(NamedTuple):
             aligned_zeros(count, width),
             np.zeros((threads, 3, count + LANES), np.uint32),
             np.full((threads, 4 << count.bit_length()), _EMPTY),
+            np.zeros((threads, 8 << count.bit_length()), np.uint8),
         )
 
 
-@kernel(forceinline=True)
+@inlined
 def _scramble(person: np.int32 | np.uint64) -> np.uint64:
     """Return 32 well-mixed bits (Fibonacci hashing)."""
     return (np.uint64(person) * np.uint64(0x9E3779B97F4A7C15)) >> _HALF
 
 
-@kernel(forceinline=True)
+@inlined
 def _taken_by_another(entry: np.uint64, person: np.uint64) -> bool:
     """Test both conditions in one product, since LLVM would make two branches of them."""
     occupant = entry >> _HALF
     return bool((occupant ^ person) * (occupant ^ (_EMPTY >> _HALF)))
 
 
-@kernel(_nrt=False)
-def add_changes(table: Vectors, changes: Changes, count: int, shard: int, thread: int) -> None:
-    """Sum each of the shard's persons' changes among the first `count`, limit the sum, and add it.
+@inlined
+def _queue_changes(changes: Changes, count: int, low: int, high: int, thread: int) -> int:
+    """List in order all changes of the persons with one from `low` to `high`, and of a few others."""
+    rows, queue, marks = changes.rows, changes.queues[thread, 0], changes.marks[thread]
+    last_mark, queued = np.uint64(len(marks) - 1), 0
+    for change in range(low, high):
+        marks[_scramble(rows[np.uint64(change)]) & last_mark] = 1
+    for change in range(count):
+        queue[np.uint64(queued)] = change
+        queued += marks[_scramble(rows[change]) & last_mark] & (rows[change] != NOBODY)
+    marks[:] = 0
+    return queued
 
-    Indices are unsigned where it counts, which spares numba's test for a negative index.
+
+@kernel(_nrt=False)
+def add_changes(table: Vectors, changes: Changes, count: int, low: int, high: int, thread: int) -> None:
+    """For each person whose first change is from `low` to `high`, add the limited sum of their changes.
+
+    The batch has `count` changes. Indices are unsigned where it counts, which spares numba's test for a
+    negative index.
     """
     rows, amounts, width = changes.rows, changes.amounts, table.shape[1]
     queue, repeats, slots = changes.queues[thread, 0], changes.queues[thread, 1], changes.slots[thread]
-    firsts, shards = changes.queues[thread, 2], np.uint64(len(changes.slots))
-
-    own = 0
-    for change in range(count):
-        queue[np.uint64(own)] = change
-        owner = np.int64((_scramble(rows[change]) * shards) >> _HALF)
-        own += (owner == shard) & (rows[change] != NOBODY)
+    firsts, queued = changes.queues[thread, 2], _queue_changes(changes, count, low, high, thread)
 
     # Whether a person is new cannot be predicted, so nothing below branches on it.
     last_slot = np.uint64(len(slots) - 1)
-    for at in range(own):
+    for at in range(queued):
         change = queue[at]
         person = np.uint64(rows[change])
         slot = _scramble(person) & last_slot
@@ -89,12 +102,14 @@ def add_changes(table: Vectors, changes: Changes, count: int, shard: int, thread
         slots[slot] = min(slots[slot], person << _HALF | change)
         firsts[at] = slot
     distinct = repeated = 0
-    for at in range(own):
+    for at in range(queued):
         change, slot = queue[at], firsts[at]
         first = np.uint32(slots[slot])
+        is_own = (low <= first) & (first < high)
+        slots[slot] |= np.uint64(is_own) - np.uint64(1)  # empties the slot of another shard's person
         queue[np.uint64(distinct)] = slot
         repeats[np.uint64(repeated)], firsts[np.uint64(repeated)] = change, first
-        distinct, repeated = distinct + (first == change), repeated + (first != change)
+        distinct, repeated = distinct + (is_own & (first == change)), repeated + (is_own & (first != change))
 
     for at in range(repeated):
         soon = np.uint64(min(at + _LOOK_AHEAD, repeated - 1))

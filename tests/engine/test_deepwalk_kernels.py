@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,11 +8,13 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.special import expit
 
+from engine.embedding import relay
+from engine.embedding.pages import merge_small_pages
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import DeepWalk
 from engine.embedding.training import NumbaTrainer, keep_chances
 from engine.embedding.updates import LONGEST_MOVE, NOBODY, Changes, add_changes
-from engine.embedding.walks import Walker
+from engine.embedding.walks import Walker, shuffled
 
 
 def random_ties(persons):
@@ -48,6 +51,38 @@ def test_walks_reach_arcs_beyond_four_billion(tmp_path):
     indices[far:] = [2, 1]
     walks = Walker.over(np.array([0, far, far + 1, far + 2]), indices, 4).walks(np.array([1], np.int32), 0)
     assert walks.tolist() == [[1, 2, 1, 2]]
+
+
+@given(persons=st.integers(0, 70), seed=st.integers(0, 99))
+@example(persons=200_000, seed=0)
+def test_a_shuffle_is_numpys(persons, seed):
+    everyone = np.arange(persons, dtype=np.int32)
+    expected = np.random.default_rng(seed).permutation(everyone)
+    np.testing.assert_array_equal(shuffled(everyone, np.random.default_rng(seed)), expected)
+
+
+@pytest.mark.skipif(
+    not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="this system has no huge pages"
+)
+def test_huge_pages_are_asked_for_behind_a_mapped_network(tmp_path):
+    np.save(tmp_path / "indices.npy", np.array([1, 0], np.int32))
+    walker = Walker.over(np.arange(3), np.asarray(np.load(tmp_path / "indices.npy", "r")), 3)
+    reports = []
+    merge_small_pages(walker.indices, lambda: reports.append(1))
+    mapping = Path("/proc/self/smaps").read_text().partition(str(tmp_path / "indices.npy"))[2]
+    assert "hg" in mapping.partition("VmFlags:")[2].splitlines()[0].split()
+    assert (reports, walker.walks(walker.connected, 0).tolist()) == ([1], [[0, 1, 0], [1, 0, 1]])
+
+
+@pytest.mark.parametrize(("seconds", "best"), [({1: 8, 2: 4, 4: 2}, 4), ({1: 2, 2: 3, 4: 4}, 1)])
+def test_a_crew_finds_the_fastest_number_of_threads_and_loses_little_in_trials(monkeypatch, seconds, best):
+    spent = []
+    monkeypatch.setattr(relay, "relay", lambda work, threads, shards: spent.append(seconds[threads]))
+    monkeypatch.setattr(relay, "time", type("Clock", (), {"perf_counter": lambda: sum(spent)}))
+    crew = relay.Crew(4)
+    for _ in range(1000):
+        crew.run(None, 1)
+    assert sum(spent[200:]) < 1.02 * 800 * seconds[best]
 
 
 @given(run=st.integers(1, 200), resume=st.integers(0, 100))
@@ -99,8 +134,9 @@ def test_changes_are_summed_by_person_and_limited(shards, persons, width):
         np.add.at(sums, changes.rows[:count], changes.amounts[:count])
         sums = sums[:persons]
         expected = table + sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True) / LONGEST_MOVE, 1)
-        for shard in range(shards):
-            add_changes(table, changes, count, shard, 0)
+        cuts = [0, *np.sort(random.integers(count, size=shards - 1)), count]
+        for shard in random.permutation(shards):
+            add_changes(table, changes, count, cuts[shard], cuts[shard + 1], 0)
         np.testing.assert_allclose(table, expected, atol=1e-5)
 
 

@@ -10,11 +10,13 @@ from engine.lanes import (
     fma,
     keep_between,
     load,
+    load_halves,
     padded,
     prefetch,
     sigmoid,
     splat,
     store,
+    swap_halves,
     total,
     transpose,
 )
@@ -34,14 +36,16 @@ def test_arithmetic_matches_numpy_on_read_only_unaligned_input():
         store(out, 3 * LANES, fma(a, b, broadcast(values, 7)))
         store(out, 4 * LANES, keep_between(a, 3, 9))
         store(out, 5 * LANES, keep_between(a, -5, 40))
+        store(out, 6 * LANES, swap_halves(load_halves(values, 19, 1)))
         a += b
         return total(a)
 
-    values, out = floats(40), np.empty((6, LANES), np.float32)
+    values, out = floats(40), np.empty((7, LANES), np.float32)
     values.flags.writeable = False
     a, b, lane = values[1:17], values[19:35], np.arange(LANES)
     assert compute(values, out) == pytest.approx((a + b).sum(), abs=1e-5)
     expected = [a + b, a - b, a * 3, a * b + values[7], a * ((lane >= 3) & (lane < 9)), a]
+    expected.append([*a[:8], *b[:8]])
     np.testing.assert_allclose(out, expected, atol=1e-6)
 
 
