@@ -13,6 +13,7 @@ BENCHMARKS = (
     "deepwalk",
     "grid",
     "quality",
+    "compiling",
     "line",
     "dine",
     "tuning",

@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 from itertools import product
 
-from benchmarks import networks
-from benchmarks.deepwalk import compare
-from benchmarks.measuring import Options, Row
+from benchmarks.avx2 import without_avx512
+from benchmarks.deepwalk import Gensim, compare, generated, speeds
+from benchmarks.measuring import Options, Row, faster
 from engine.embedding.settings import DeepWalk
+
+_TOKENS_A_PERSON, _PEER_TOKENS = 100, 600_000
 
 
 def run(options: Options) -> Iterator[Row]:
-    graph = networks.generated()
-    for width, length, window in product((32, 64, 128), (5, 10, 20), (2, 5, 8)):
-        settings = DeepWalk(width, num_walks=400 // length, walk_length=length, window_size=window, epochs=1)
-        case = f"{width} wide, walks of {length}, window {window}"
-        yield compare(case, graph, settings, 40 // length, options.jobs, target=15)
+    gensim = Gensim(generated())
+    with without_avx512() as avx2:
+        for width, length, window in product((32, 64, 128), (5, 10, 20), (2, 5, 8)):
+            settings = DeepWalk(width, _TOKENS_A_PERSON // length, length, window, epochs=1)
+            ours, peer = (
+                speeds(settings, options.jobs, avx2),
+                gensim.speed(settings, _PEER_TOKENS, options.jobs),
+            )
+            yield from compare(faster, f"{width} wide, walks of {length}, window {window}", ours, peer, 15)

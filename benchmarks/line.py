@@ -6,27 +6,21 @@ as a mean over seeds, is within 0.01 of the recipe's. GRAPE needs an environment
 """
 
 import math
-import os
-import subprocess
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import mean, median
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import polars as pl
 import torch
 
 from benchmarks import networks
-from benchmarks.measuring import Options, Row, faster, no_worse, timed
+from benchmarks.grape import faster_than_grape, grape_speed
+from benchmarks.measuring import Options, Row, no_worse, timed
 from benchmarks.networks import Graph
 from benchmarks.quality import micro_f1
 from engine.arrays import Flags, Vectors
 from engine.embedding.line import line
 from engine.embedding.settings import Line
-
-GRAPE_PYTHON = "TIESCOPE_GRAPE_PYTHON"
 
 _MARGIN = 0.01
 _LADDER = (1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64)
@@ -49,19 +43,10 @@ def beside_grape(graph: Graph, jobs: int) -> Row:
     case, settings = "200,000 persons, second order, GRAPE", Line(order="second", epochs=5)
     _, seconds = timed(lambda: line(graph.indptr, graph.indices, settings, seed=0, jobs=jobs))
     ours = 5 * len(graph.indices) / seconds / 1e6
-    if not (python := os.getenv(GRAPE_PYTHON)):
-        print(f"GRAPE is absent. Install ensmallen in an environment, and name its Python in {GRAPE_PYTHON}.")
-        return Row(case, f"{ours:.2f} M/s", "absent", "", "5x", False)
-    arcs = {"source": np.repeat(np.arange(graph.persons), np.diff(graph.indptr)), "target": graph.indices}
-    with TemporaryDirectory() as folder:
-        ties = Path(folder) / "ties.csv"
-        pl.DataFrame(arcs).filter(pl.col("source") < pl.col("target")).write_csv(ties, include_header=False)
-        script = Path(__file__).with_name("grape_line.py")
-        command = [python, "-I", script, ties, graph.persons, settings.dimension, 2]
-        environment = os.environ | {"RAYON_NUM_THREADS": str(jobs)}
-        printed = subprocess.check_output(list(map(str, command)), env=environment, text=True)
-    samples, seconds = map(float, printed.split()[-2:])
-    return faster(case, ours, samples / seconds / 1e6, "M/s", target=5)
+    peer = grape_speed(
+        graph, "SecondOrderLINE", jobs, 2 * len(graph.indices), embedding_size=settings.dimension, epochs=2
+    )
+    return faster_than_grape(case, ours, peer, "M/s", target=5)
 
 
 def beside_recipe(name: str, graph: Graph, truth: Flags, options: Options) -> Iterator[Row]:

@@ -27,7 +27,7 @@ def run(options: Options) -> Iterator[Row]:
             ours.append(
                 micro_f1(deepwalk(graph.indptr, graph.indices, settings, seed=seed, jobs=options.jobs), truth)
             )
-            peer.append(micro_f1(with_gensim(graph, settings, seed=seed, jobs=options.jobs)[0], truth))
+            peer.append(micro_f1(with_gensim(graph, settings, seed=seed, jobs=options.jobs), truth))
         yield no_worse(f"{name}, {walks} walks", float(np.mean(ours)), float(np.mean(peer)), margin=0.01)
 
 
