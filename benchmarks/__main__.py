@@ -25,6 +25,7 @@ BENCHMARKS = (
     "interface",
     "features",
     "scaling",
+    "gpu",
 )
 """Modules of this package, each with `run(options)`."""
 

@@ -1,13 +1,15 @@
 """DeepWalk (Perozzi, Al-Rfou and Skiena, 2014): skip-gram with negative sampling on uniform random walks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
 from engine.checkpoints import Checkpoints, forgetful
+from engine.devices import Device
+from engine.embedding.cuda.requirements import MOST_GPU_BATCHES, require_gpu
 from engine.embedding.descent import FEWEST_REPORTS, LOSS_PAIRS, mean_loss, rate_at, restore
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import DeepWalk
@@ -17,7 +19,10 @@ from engine.embedding.walks import Walker, count_visits
 from engine.lanes import padded
 from engine.progress import Progress, silent
 
-_RUN_TOKENS = {"numba": 2**22, "gensim": 2**19}
+if TYPE_CHECKING:
+    from engine.embedding.cuda.walks import GpuWalker
+
+_RUN_TOKENS = {"numba": 2**22, "gensim": 2**19, "cuda": 2**27}
 """Tokens between two progress reports at the default settings: about a second's work, or less."""
 _MOST_CENSUS_PASSES = 8
 
@@ -28,7 +33,7 @@ class Trainer(Protocol):
 
     def train(self, first: int, starts: PersonIds, rate: float, last_rate: float) -> None: ...
 
-    def tables(self) -> dict[str, Vectors]:
+    def tables(self) -> Mapping[str, Any]:
         """Return, not copied, all that training changes."""
 
     def rows(self, centres: PersonIds, contexts: PersonIds) -> tuple[Vectors, Vectors]:
@@ -44,6 +49,7 @@ def deepwalk(
     *,
     seed: int,
     jobs: int,
+    device: Device = "cpu",
     progress: Progress = silent,
     checkpoints: Checkpoints = forgetful,
 ) -> Vectors:
@@ -67,14 +73,17 @@ def deepwalk(
     done = int(saved["done"]) if saved else 0
 
     preparing = partial(progress, done * walker.length, tokens)
-    visits = np.array(saved["visits"]) if saved else _census(walker, settings, streams.census, preparing)
+    source = _on_gpu(walker, settings, preparing) if device == "cuda" else walker
+    visits = np.array(saved["visits"]) if saved else _census(source, settings, streams.census, preparing)
     sample = _loss_sample(walker, visits, settings, streams.loss)
-    trainer = _trainer(walker, visits, settings, streams, jobs, preparing)
+    trainer = _trainer(source, visits, settings, streams, jobs, preparing)
     if saved:
         restore(trainer.tables(), saved, preparing)
     del saved
-    run = padded(min(_walks_per_run(settings), 1 + walks // FEWEST_REPORTS), trainer.batch_walks)
-    for first, starts in walker.starts(streams.order, range(done, walks, run)):
+    run = padded(min(_walks_per_run(settings, device), 1 + walks // FEWEST_REPORTS), trainer.batch_walks)
+    if device == "cuda":
+        run = min(run, MOST_GPU_BATCHES * trainer.batch_walks)
+    for first, starts in source.starts(streams.order, range(done, walks, run)):
         done = first + len(starts)
         trainer.train(first, starts, *(rate_at(at / walks, settings.learning_rate) for at in (first, done)))
         if checkpoints.due():
@@ -87,10 +96,27 @@ def deepwalk(
     return vectors
 
 
+def _on_gpu(walker: Walker, settings: DeepWalk, report: Callable[[], None]) -> "GpuWalker":
+    assert settings.backend == "numba"
+    require_gpu(settings, walker.persons, len(walker.indices))
+    from engine.embedding.cuda.walks import GpuWalker
+
+    return GpuWalker(walker, report)
+
+
 def _trainer(
-    walker: Walker, visits: Ints, settings: DeepWalk, streams: Streams, jobs: int, report: Callable[[], None]
+    walker: "Walker | GpuWalker",
+    visits: Ints,
+    settings: DeepWalk,
+    streams: Streams,
+    jobs: int,
+    report: Callable[[], None],
 ) -> Trainer:
     report()
+    if not isinstance(walker, Walker):
+        from engine.embedding.cuda.skipgram import GpuTrainer
+
+        return GpuTrainer(walker, visits, settings, streams, report)
     if settings.backend == "gensim":
         from engine.embedding.gensim_training import GensimTrainer  # takes a second to import
 
@@ -98,15 +124,19 @@ def _trainer(
     return NumbaTrainer(walker, visits, settings, streams, jobs, report)
 
 
-def _walks_per_run(settings: DeepWalk) -> int:
+def _walks_per_run(settings: DeepWalk, device: Device = "cpu") -> int:
     def cost(of: DeepWalk) -> float:
         return max(of.dimension, 32) * float(pair_weights(of).sum()) * (of.negatives + 1)
 
-    tokens = _RUN_TOKENS[settings.backend] * min(1, cost(DeepWalk()) / cost(settings))
+    tokens = _RUN_TOKENS["cuda" if device == "cuda" else settings.backend] * min(
+        1, cost(DeepWalk()) / cost(settings)
+    )
     return max(1, int(tokens) // settings.walk_length)
 
 
-def _census(walker: Walker, settings: DeepWalk, stream: int, report: Callable[[], None]) -> Ints:
+def _census(
+    walker: "Walker | GpuWalker", settings: DeepWalk, stream: int, report: Callable[[], None]
+) -> Ints:
     """Count the visits to each person in a few passes of walks.
 
     Degree would be a poor stand-in: a walk cannot leave its component, so two persons tied only to each
@@ -114,6 +144,8 @@ def _census(walker: Walker, settings: DeepWalk, stream: int, report: Callable[[]
     """
     passes = min(1 + settings.num_walks * settings.epochs // 20, _MOST_CENSUS_PASSES)
     numbers = range(0, passes * len(walker.connected), _RUN_TOKENS["numba"] // walker.length)
+    if not isinstance(walker, Walker):
+        return walker.census(stream, numbers, report)
     visits = np.zeros(walker.persons, np.int64)
     for first, starts in walker.starts(stream, numbers):
         report()

@@ -1,9 +1,8 @@
 """DINE (Piaggesi, Khosla, Panisson and Anand): an autoencoder whose dimensions overlap less."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,8 @@ from torch import Tensor
 
 from engine.arrays import PersonIds, Vectors
 from engine.checkpoints import Checkpoints, forgetful
+from engine.devices import Device
+from engine.embedding.dine_device import torch_on
 from engine.embedding.dine_loss import Gradient, Losses, gradient, losses, overlap_losses
 from engine.errors import InputError
 from engine.progress import Progress, silent
@@ -52,6 +53,7 @@ def dine(
     *,
     seed: int,
     jobs: int,
+    device: Device = "cpu",
     progress: Progress = silent,
     checkpoints: Checkpoints = forgetful,
 ) -> DineReport:
@@ -61,13 +63,13 @@ def dine(
     for 50 epochs or 2,000 steps, whichever is more.
     """
     vectors = np.ascontiguousarray(vectors, np.float32)
-    with _single_threaded_torch():
-        present, mean, covariance = _describe(vectors, progress)
+    with torch_on(device, vectors.size) as place:
+        present, mean, covariance = _describe(vectors, place, progress)
         variance = float(covariance.diagonal().mean())
         steps = _steps(len(present))
         random = np.random.default_rng(seed)
         model = _Autoencoder(mean.float(), math.sqrt(variance + NOISE_SD**2), random)
-        _fit(model, _shards(vectors, present, random), steps, jobs, progress, checkpoints)
+        _fit(model, _shards(vectors, present, random, place, progress), steps, jobs, progress, checkpoints)
         hidden_mean, products = _transform(model, vectors, present, out, lambda: progress(steps, steps))
 
         width, decoder = len(mean), model.decoder.double()
@@ -89,28 +91,20 @@ def _steps(rows: int) -> int:
     return max(_LEAST_STEPS, math.ceil(_EPOCHS * rows / BATCH_ROWS))
 
 
-@contextmanager
-def _single_threaded_torch() -> Iterator[None]:
-    """torch's own threads would split sums by their number. Fixed shards are spread over threads instead."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def _describe(vectors: Vectors, progress: Progress) -> tuple[PersonIds, Tensor, Tensor]:
+def _describe(vectors: Vectors, place: torch.device, progress: Progress) -> tuple[PersonIds, Tensor, Tensor]:
     """Return the complete rows, and their mean and covariance."""
     width, present = vectors.shape[1], []
-    mean, scatter = torch.zeros(width).double(), torch.zeros(width, width).double()
+    mean, scatter = (
+        torch.zeros(width, device=place).double(),
+        torch.zeros(width, width, device=place).double(),
+    )
     rows = 0
     for start in range(0, len(vectors), _BLOCK_ROWS):
         progress(0, _steps(len(vectors)))
         block = vectors[start : start + _BLOCK_ROWS]
         complete = np.flatnonzero(np.isfinite(block).all(axis=1))
         if len(complete):  # each block is centred first, so that a large mean costs no digits
-            values = torch.from_numpy(block[complete]).double()
+            values = torch.from_numpy(block[complete]).to(place).double()
             shift, values = values.mean(0) - mean, values - values.mean(0)
             share = len(values) / (rows + len(values))
             scatter += values.T @ values + torch.outer(shift, shift) * rows * share
@@ -136,7 +130,7 @@ class _Autoencoder:
         self.mean, self._scale = mean, scale
         self._weights = torch.tensor(
             random.uniform(-glorot, glorot, (2 * width + 1, width)), dtype=torch.float32
-        )
+        ).to(mean.device)
         self._encoder, self.bias, self._decoder = (
             self._weights[:width],
             self._weights[width],
@@ -146,14 +140,16 @@ class _Autoencoder:
         self._momentum, self._square = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
         self._rescale()
 
+    def _tensors(self) -> dict[str, Tensor]:
+        return {"weights": self._weights, "momentum": self._momentum, "square": self._square}
+
     def state(self) -> dict[str, Vectors]:
-        """Return, not copied, all that training changes."""
-        tensors = {"weights": self._weights, "momentum": self._momentum, "square": self._square}
-        return {name: tensor.numpy() for name, tensor in tensors.items()}
+        """Return all that training changes."""
+        return {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
 
     def restore(self, saved: Mapping[str, Vectors]) -> None:
-        for name, values in self.state().items():
-            values[:] = saved[name]
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(saved[name]))
         self._rescale()
 
     def _rescale(self) -> None:
@@ -175,14 +171,18 @@ class _Shard:
     """A fixed part of the persons, which gives its part of every batch."""
 
     def __init__(
-        self, vectors: Vectors, persons: PersonIds, rows: int, noise: Tensor, random: np.random.Generator
+        self,
+        vectors: Vectors | Tensor,
+        persons: PersonIds,
+        rows: int,
+        noise: Tensor,
+        random: np.random.Generator,
     ) -> None:
         self.rows, width = rows, vectors.shape[1]
         self._vectors, self._persons, self._noise, self._random = vectors, persons, noise, random
         self._unused = persons[:0]
-        self._noisy, self._slope = torch.empty(rows, width), torch.empty(rows, width)
-        self._noisy_array = self._noisy.numpy()
-        self._both = torch.empty(rows, 2 * width)
+        self._noisy, self._slope = noise.new_empty(rows, width), noise.new_empty(rows, width)
+        self._both = noise.new_empty(rows, 2 * width)
         self.hidden, self.clean = self._both[:, :width], self._both[:, width:]
 
     def draw(self) -> tuple[PersonIds, int]:
@@ -198,7 +198,12 @@ class _Shard:
     def forward(self, model: _Autoencoder) -> None:
         """Draw rows and noise, and set `sums` to the column sums of [H X] and `products` to H' [H X]."""
         drawn, window = self.draw()
-        self._vectors.take(drawn, axis=0, out=self._noisy_array, mode="clip")  # "raise" copies twice
+        if isinstance(self._vectors, Tensor):
+            torch.index_select(
+                self._vectors, 0, torch.from_numpy(drawn).to(self._noise.device), out=self._noisy
+            )
+        else:
+            self._vectors.take(drawn, axis=0, out=self._noisy.numpy(), mode="clip")  # "raise" copies twice
         torch.sub(self._noisy, model.mean, out=self.clean)
         torch.add(
             self.clean,
@@ -215,13 +220,23 @@ class _Shard:
         self.by_encoder, self.by_bias = self._noisy.T @ self._slope, self._slope.sum(0)
 
 
-def _shards(vectors: Vectors, present: PersonIds, random: np.random.Generator) -> list[_Shard]:
-    batch = min(len(present), BATCH_ROWS)
-    count = math.ceil(batch * vectors.shape[1] / _SHARD_VALUES)
-    pool = random.standard_normal(_NOISE_POOL + _SHARD_VALUES + vectors.shape[1], np.float32)
-    noise = torch.from_numpy(pool) * NOISE_SD
+def _shards(
+    vectors: Vectors, present: PersonIds, random: np.random.Generator, place: torch.device, progress: Progress
+) -> list[_Shard]:
+    """A GPU holds all the vectors, and takes a batch as one shard."""
+    batch, width = min(len(present), BATCH_ROWS), vectors.shape[1]
+    source: Vectors | Tensor = vectors
+    shard_values = _SHARD_VALUES
+    if place.type != "cpu":
+        source, shard_values = torch.empty(vectors.shape, device=place), batch * width
+        for start in range(0, len(vectors), _BLOCK_ROWS):
+            progress(0, _steps(len(present)))
+            source[start : start + _BLOCK_ROWS].copy_(torch.tensor(vectors[start : start + _BLOCK_ROWS]))
+    count = math.ceil(batch * width / shard_values)
+    pool = random.standard_normal(_NOISE_POOL + shard_values + width, np.float32)
+    noise = torch.from_numpy(pool).to(place) * NOISE_SD
     return [
-        _Shard(vectors, present[number::count], len(range(number, batch, count)), noise, own_random)
+        _Shard(source, present[number::count], len(range(number, batch, count)), noise, own_random)
         for number, own_random in enumerate(random.spawn(count))
     ]
 
@@ -302,14 +317,14 @@ def _transform(
 ) -> tuple[Tensor, Tensor]:
     """Fill `out`. Return the means of H and of the products H' [H X], with X centred."""
     width = vectors.shape[1]
-    sums, products = torch.zeros(width).double(), torch.zeros(width, 2 * width).double()
+    sums, products = model.mean.new_zeros(width).double(), model.mean.new_zeros(width, 2 * width).double()
     for start in range(0, len(vectors), _BLOCK_ROWS):
         report()
         low, high = present.searchsorted(np.array([start, start + _BLOCK_ROWS], np.int32))
-        clean = torch.from_numpy(vectors[present[low:high]]) - model.mean
+        clean = torch.from_numpy(vectors[present[low:high]]).to(model.mean.device) - model.mean
         hidden = torch.addmm(model.bias, clean, model.encoder).sigmoid_()
         out[start : start + _BLOCK_ROWS] = np.nan
-        out[present[low:high]] = hidden.numpy()
+        out[present[low:high]] = hidden.cpu().numpy()
         both = torch.cat([hidden, clean], dim=1).double()
         sums += both[:, :width].sum(0)
         products += both[:, :width].T @ both
@@ -317,6 +332,7 @@ def _transform(
 
 
 def _mean_correlation(covariance: Tensor, least_sd: float) -> float:
+    covariance = covariance.cpu()
     varying = covariance.diagonal() > least_sd**2
     covariance = covariance[varying][:, varying]
     sd = covariance.diagonal().sqrt()

@@ -41,7 +41,9 @@ def overlap_losses(sizes: Tensor, gram: Tensor) -> tuple[float, float]:
     """Return size and orthogonality from s and H' H."""
     width, shares = len(sizes), sizes / sizes.sum()
     overlap = torch.outer(shares, shares) * gram
-    apart = overlap / overlap.norm() - torch.eye(width, dtype=gram.dtype) / math.sqrt(width)
+    apart = overlap / overlap.norm() - torch.eye(width, dtype=gram.dtype, device=gram.device) / math.sqrt(
+        width
+    )
     return math.log(width) + float(shares @ (shares + _TINY).log()), float(apart.square().mean())
 
 
@@ -54,7 +56,7 @@ def gradient(rows: int, sums: Tensor, products: Tensor, decoder: Tensor) -> Grad
     sizes, gram, all_sizes = sums[:width], products[:, :width], float(sums[:width].sum())
 
     # H W1 - X = [H X] @ to_error, and centring it puts b1 in.
-    to_error = torch.cat([decoder, -torch.eye(width, dtype=decoder.dtype)])
+    to_error = torch.cat([decoder, -torch.eye(width, dtype=decoder.dtype, device=decoder.device)])
     mean_error, per_entry = sums @ to_error / rows, 2 / (rows * width)
     by_decoder = torch.addr(products @ to_error, sizes, mean_error, beta=per_entry, alpha=-per_entry)
     by_columns = (to_error @ decoder.T).mul_(per_entry)

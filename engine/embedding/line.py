@@ -1,24 +1,38 @@
 """LINE (Tang, Qu, Wang, Zhang, Yan and Mei, 2015): vectors that tell ties from drawn pairs."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
 from engine.arrays import Offsets, PersonIds, Vectors
 from engine.checkpoints import Checkpoints, forgetful
+from engine.devices import Device
 from engine.embedding.arcs import Arcs, draw_arcs
+from engine.embedding.cuda.requirements import MOST_GPU_BATCHES, require_gpu
 from engine.embedding.descent import FEWEST_REPORTS, LOSS_PAIRS, mean_loss, rate_at, restore, row_blocks
-from engine.embedding.line_gradient import ROWS
+from engine.embedding.line_gradient import ROWS, Layout
 from engine.embedding.line_training import LineTrainer
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import Line
 from engine.lanes import padded
 from engine.progress import Progress, silent
 
-_LONGEST_RUN = 2**29
+_LONGEST_RUN = {"cpu": 2**29, "cuda": 2**34}
 """Values changed between two progress reports: about half a second's work."""
 _SHORTEST_RUN = 2**22
 """Below this, measuring the loss would take a good part of the time."""
+
+
+class Trainer(Protocol):
+    layout: Layout
+    batch_blocks: int
+    """A run of blocks starts at a multiple of this."""
+    table: Any
+    """An array, or what stands for one on a GPU."""
+
+    def train(self, first: int, blocks: int, rate: float, last_rate: float) -> None: ...
 
 
 def line(
@@ -28,6 +42,7 @@ def line(
     *,
     seed: int,
     jobs: int,
+    device: Device = "cpu",
     progress: Progress = silent,
     checkpoints: Checkpoints = forgetful,
 ) -> Vectors:
@@ -57,11 +72,11 @@ def line(
     preparing()
     sample = _loss_sample(arcs, settings, streams)
     preparing()
-    trainer = LineTrainer(arcs, settings, streams, jobs, preparing)
+    trainer = _trainer(arcs, settings, streams, jobs, device, preparing)
     if saved:
         restore({"table": trainer.table}, saved, preparing)
     del saved
-    run = _blocks_per_run(trainer, blocks)
+    run = _blocks_per_run(trainer, blocks, device)
     for first in range(done, blocks, run):
         done = min(first + run, blocks)
         rates = (rate_at(at / blocks, settings.learning_rate) for at in (first, done))
@@ -72,17 +87,28 @@ def line(
 
     vectors = np.empty((len(isolated), settings.width), np.float32)
     for rows in row_blocks(vectors, partial(progress, samples, samples)):
-        vectors[rows] = np.hstack(
-            [trainer.table[rows, x : x + settings.dimension] for x, _ in trainer.layout.orders]
-        )
+        block = trainer.table[rows]
+        vectors[rows] = np.hstack([block[:, x : x + settings.dimension] for x, _ in trainer.layout.orders])
     vectors[isolated] = np.nan
     return vectors
 
 
-def _blocks_per_run(trainer: LineTrainer, blocks: int) -> int:
+def _trainer(
+    arcs: Arcs, settings: Line, streams: Streams, jobs: int, device: Device, report: Callable[[], None]
+) -> Trainer:
+    if device == "cpu":
+        return LineTrainer(arcs, settings, streams, jobs, report)
+    require_gpu(settings, len(arcs.indptr) - 1, len(arcs.indices))
+    from engine.embedding.cuda.line import GpuLineTrainer
+
+    return GpuLineTrainer(arcs, settings, streams, report)
+
+
+def _blocks_per_run(trainer: Trainer, blocks: int, device: Device) -> int:
     per_block = ROWS * trainer.layout.width
-    values = min(max(blocks * per_block // FEWEST_REPORTS, _SHORTEST_RUN), _LONGEST_RUN)
-    return padded(1 + values // per_block, trainer.batch_blocks)
+    values = min(max(blocks * per_block // FEWEST_REPORTS, _SHORTEST_RUN), _LONGEST_RUN[device])
+    run = padded(1 + values // per_block, trainer.batch_blocks)
+    return min(run, MOST_GPU_BATCHES * trainer.batch_blocks) if device == "cuda" else run
 
 
 def _loss_sample(arcs: Arcs, settings: Line, streams: Streams) -> PersonIds:
@@ -93,7 +119,7 @@ def _loss_sample(arcs: Arcs, settings: Line, streams: Streams) -> PersonIds:
     return np.hstack([ends, negatives])
 
 
-def _loss(trainer: LineTrainer, sample: PersonIds) -> float:
+def _loss(trainer: Trainer, sample: PersonIds) -> float:
     rows, dimension = trainer.table.take(sample, axis=0), trainer.layout.dimension
     return sum(
         mean_loss(rows[:, 0, x : x + dimension], rows[:, 1:, y : y + dimension])

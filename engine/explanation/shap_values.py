@@ -11,6 +11,7 @@ import polars as pl
 from engine.arrays import Floats, Ints
 from engine.bins import equal_count_bins
 from engine.checkpoints import Checkpoints, forgetful
+from engine.devices import Device
 from engine.errors import InputError
 from engine.explanation.shuffled import against_shuffled
 from engine.prediction.boosting import Boosting
@@ -66,10 +67,16 @@ class Explainer:
 
     @classmethod
     def fit(
-        cls, estimator: str, design: Design, target: Target, settings: Settings, focus: int | None
+        cls,
+        estimator: str,
+        design: Design,
+        target: Target,
+        settings: Settings,
+        focus: int | None,
+        device: Device = "cpu",
     ) -> "Explainer":
         nobody = design.take(np.arange(0))
-        learner = EXPLAINED[estimator](design, target, nobody)
+        learner = EXPLAINED[estimator](design, target, nobody, device)
         model = learner.fit(settings)
         if learner.scale:
             return cls(model, model.shap(0), float(learner.scale.sd))
@@ -121,7 +128,7 @@ def explain(
             return lambda done, of, /, **_: progress(search.trials + number + done / of, total)
 
         def fit(design: Design) -> Explainer:
-            return Explainer.fit(search.estimator, design, target, best.settings, focus)
+            return Explainer.fit(search.estimator, design, target, best.settings, focus, search.device)
 
         values = _shap_of_everyone(fit(design), design, pool, ledger, part(0))
         importance, deciles = summarise(columns, values, pool)

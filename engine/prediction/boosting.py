@@ -1,7 +1,10 @@
 """XGBoost on a matrix that is binned once for all trials."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import xgboost
@@ -9,6 +12,7 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from scipy import sparse
 
 from engine.arrays import Floats
+from engine.devices import FIND_A_GPU, unusable
 from engine.prediction.encoding import Design
 from engine.prediction.learner import Learner, Settings, Shap
 from engine.prediction.target import Target
@@ -18,6 +22,8 @@ BINS = 32
 SEED = 42
 
 _SAMPLED = {"subsample": 0.8, "colsample_bytree": 0.8, "colsample_bylevel": 0.5}
+_GPU = Lock()
+"""One fit at a time has the GPU: the first to use a matrix copies it there, which no other may disturb."""
 
 
 @dataclass(frozen=True)
@@ -90,10 +96,44 @@ class Boosting(Learner):
             fixed |= {"objective": "multi:softprob", "num_class": self.classes}
         else:
             fixed["objective"] = "binary:logistic" if self.classes else "reg:squarederror"
-        booster = xgboost.Booster(fixed | settings, [self._train])
-        for tree in range(TREES):  # xgboost.train does the same, but its callbacks add a twentieth
-            booster.update(self._train, tree)
-        return BoostedModel(booster)
+        if self.device == "cuda":
+            return BoostedModel(_grow_on_gpu(fixed | settings, self._train, TREES))
+        return BoostedModel(_grow(xgboost.Booster(fixed | settings, [self._train]), self._train, TREES))
+
+
+def require_gpu() -> None:
+    """Refuse unless XGBoost can grow a tree on a GPU."""
+    _grow_on_gpu({"nthread": 1}, xgboost.QuantileDMatrix(np.eye(2), [0, 1], nthread=1), 1)
+
+
+def _grow(booster: xgboost.Booster, train: xgboost.DMatrix, trees: int) -> xgboost.Booster:
+    for tree in range(trees):  # xgboost.train does the same, but its callbacks add a twentieth
+        booster.update(train, tree)
+    return booster
+
+
+def _grow_on_gpu(settings: Mapping[str, object], train: xgboost.DMatrix, trees: int) -> xgboost.Booster:
+    """Return a model that predicts on the CPU, where the persons are.
+
+    Without a GPU, XGBoost only warns and goes on with the CPU. Its configuration then says so.
+    """
+    if not xgboost.build_info()["USE_CUDA"]:
+        fix = "install the package xgboost from PyPI in its place"
+        raise unusable("XGBoost", "this build of XGBoost is for the CPU alone", fix)
+    with _GPU, xgboost.config_context(verbosity=0):
+        try:
+            booster = xgboost.Booster({**settings, "device": "cuda"}, [train])
+            if json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cpu":
+                raise unusable("XGBoost", "XGBoost finds no GPU", FIND_A_GPU)
+            saved = _grow(booster, train, trees).save_raw()
+        except xgboost.core.XGBoostError as error:
+            if not re.search(r"cudaError|bad_alloc|Memory allocation error", str(error)):
+                raise
+            reason = f"the GPU failed it: {str(error).splitlines()[0][:200]}"
+            fix = "free the GPU's memory, pick another with CUDA_VISIBLE_DEVICES, update its driver"
+            raise unusable("XGBoost", reason, fix) from None
+        del booster  # and with it what it holds of the GPU's memory
+    return xgboost.Booster({"nthread": 1}, model_file=saved)
 
 
 def _matrix(design: Design) -> sparse.csr_matrix:

@@ -9,6 +9,7 @@ import numpy as np
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from engine.arrays import Floats
+from engine.devices import Device
 from engine.prediction.encoding import Design, Scale
 from engine.prediction.target import Target
 
@@ -25,7 +26,9 @@ class Learner(ABC):
     fits_afresh: ClassVar[bool] = False
     """Whether each trial is a fit of its own. Such trials can run side by side, and are worth pruning."""
 
-    def __init__(self, train: Design, target: Target, test: Design) -> None:
+    def __init__(self, train: Design, target: Target, test: Design, device: Device = "cpu") -> None:
+        """Only XGBoost can fit on another device than the CPU."""
+        self.device = device
         self.classes = len(target.classes)
         # A number is learnt in standard units: XGBoost computes in 32 bits, and tolerances are absolute.
         self.scale = None if self.classes else Scale.fit(target.values)

@@ -54,7 +54,7 @@ def cross_validate(
 
     def predict_everyone(fold: int) -> Floats:
         train = np.flatnonzero(folds.outer != fold)
-        learner = bind(search.estimator, columns, target, train, np.arange(features.height))
+        learner = bind(search.estimator, columns, target, train, np.arange(features.height), search.device)
         return learner.predict(best_trial(trials[fold]).settings)
 
     with workers(jobs) as pool:

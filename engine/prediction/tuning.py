@@ -11,6 +11,7 @@ import numpy as np
 import optuna
 
 from engine.arrays import Ints
+from engine.devices import Device
 from engine.prediction.boosting import Boosting
 from engine.prediction.encoding import Encoder, Features
 from engine.prediction.learner import Learner, Settings
@@ -38,6 +39,7 @@ class Search:
     estimator: str
     trials: int
     prune: bool
+    device: Device = "cpu"
 
 
 @dataclass
@@ -63,10 +65,12 @@ def best_trial(trials: Sequence[Trial]) -> Trial:
     return max((trial for trial in trials if not trial.pruned), key=lambda trial: trial.inner_score)
 
 
-def bind(estimator: str, features: Features, target: Target, train: Ints, test: Ints) -> Learner:
+def bind(
+    estimator: str, features: Features, target: Target, train: Ints, test: Ints, device: Device = "cpu"
+) -> Learner:
     """Return the estimator for one split, with everything fitted on the `train` rows alone."""
     encoder = Encoder(features, train)
-    return LEARNERS[estimator](encoder.encode(train), target.take(train), encoder.encode(test))
+    return LEARNERS[estimator](encoder.encode(train), target.take(train), encoder.encode(test), device)
 
 
 def tune(
@@ -89,7 +93,7 @@ def tune(
     folds = int(loops[0].max()) + 1
     ledger = ledger or Ledger()
     splits = [
-        [_Split(search.estimator, features, target, loop, fold, ledger.next_page()) for fold in range(folds)]
+        [_Split(search, features, target, loop, fold, ledger.next_page()) for fold in range(folds)]
         for loop in loops
     ]
     studies = [_Study(kind, target, of_loop) for of_loop in splits]
@@ -128,7 +132,7 @@ class _Split:
 
     def __init__(
         self,
-        estimator: str,
+        search: Search,
         features: Features,
         target: Target,
         loop: Ints,
@@ -137,7 +141,7 @@ class _Split:
     ) -> None:
         train, test = np.flatnonzero((loop >= 0) & (loop != fold)), np.flatnonzero(loop == fold)
         self.train_persons = len(train)
-        self._bind = partial(bind, estimator, features, target, train, test)
+        self._bind = partial(bind, search.estimator, features, target, train, test, search.device)
         self._learner: Learner | None = None
         self._truth, self._known = target.take(test), known
 

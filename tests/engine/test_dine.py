@@ -12,6 +12,7 @@ from engine.embedding.dine import dine
 from engine.embedding.dine_loss import losses
 from engine.embedding.settings import DeepWalk
 from engine.errors import InputError
+from engine.progress import silent
 
 
 def clustered(rows, width=8):
@@ -55,7 +56,7 @@ def test_the_written_out_gradient_matches_autograd(rows, width, weight):
     model = training._Autoencoder(torch.zeros(width), 1.5, random)
     model.decoder *= weight
     model.bias += torch.linspace(-1, 1, width)
-    (shard,) = training._shards(vectors, np.arange(rows, dtype=np.int32), random)
+    (shard,) = training._shards(vectors, np.arange(rows, dtype=np.int32), random, torch.device("cpu"), silent)
     shard.forward(model)
     slopes = training.gradient(rows, shard.sums, shard.products, model.decoder)
     shard.backward(slopes)
@@ -73,7 +74,7 @@ def test_batches_hold_everyone_once_an_epoch_with_new_noise():
     vectors = np.zeros((20_000, 32), np.float32)
     vectors[:, 0] = np.arange(20_000)
     random = np.random.default_rng(0)
-    shards = training._shards(vectors, np.arange(20_000, dtype=np.int32), random)
+    shards = training._shards(vectors, np.arange(20_000, dtype=np.int32), random, torch.device("cpu"), silent)
     model, seen, noise = training._Autoencoder(torch.zeros(32), 1, random), [], []
     for shard in shards * 2:
         shard.forward(model)

@@ -1,0 +1,1 @@
+"""DeepWalk and LINE on an NVIDIA GPU."""
