@@ -59,7 +59,7 @@ def embed(
     cores = claim_cores(jobs)
     from sessions.one_embedding import Request, embed_to_frame, settings_of
 
-    request = Request(settings_of(settings, seed), seed, dine, cores)
+    request = Request(settings_of(settings, seed), seed, dine, cores, device=settings.get("device", "cpu"))
     return embed_to_frame(ties, source, target, Path(scratch), request)
 
 

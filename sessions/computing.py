@@ -10,6 +10,7 @@ from engine.progress import Progress
 from sessions.checkpoints import StoredCheckpoints  # loads BLAS, so that the limit on threads reaches it
 from sessions.curves import extend
 from sessions.digests import Stamp, changed_during_run
+from sessions.gpu import gpu_record
 from sessions.steps import Job, Step
 
 
@@ -71,5 +72,6 @@ def compute(
         gc.collect(1)  # Windows cannot rename a folder with a file that is still mapped
         seconds = checkpoints.seconds
         record = step.recipe | {"seconds": seconds, "cores": cores, "session": None, **(noted or {})}
+        record |= gpu_record(step)
         workspace.keep(folder, key, record, checkpoints.curves, heed)
     return seconds

@@ -60,6 +60,7 @@ ABOUT = {
     "trials": "Settings that Optuna tries in each outer fold.",
     "method": "deepwalk, line, or both.",
     "order": "Of LINE: first, second or both.",
+    "device": "cpu, or cuda: an NVIDIA GPU for the embeddings and their DINE, or for XGBoost.",
     "baselines": "The rungs between covariates and embeddings: any of region, degree and neighbours.",
     "hold_out": "household, or region to test on places that the model has never seen.",
     "repeats": "Seeds over which a pattern must recur to be called stable; 1 is no test.",

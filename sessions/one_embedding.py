@@ -13,6 +13,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from engine.arrays import Vectors
+from engine.devices import Device
 from engine.embedding.files import SUFFIXES, WORD2VEC_SUFFIXES, column_names, write_vectors
 from engine.embedding.methods import embed
 from engine.embedding.settings import DeepWalk, Line
@@ -24,8 +25,9 @@ from engine.reading.keys import rows_of
 from engine.reading.ties import Records, TieColumns, TieFiles
 from sessions import sections
 from sessions.digests import whole
+from sessions.gpu import require_for_dine, require_for_embedding
 from sessions.presets import PRESETS
-from sessions.stages.grid import FromFile, grid_of
+from sessions.stages.grid import FromFile, grid_of, width_of
 from sessions.study_file import checked
 
 if TYPE_CHECKING:
@@ -42,6 +44,14 @@ class Request:
     dine: bool
     cores: int
     stages: Stages = lambda _: nullcontext(silent)
+    device: Device = "cpu"
+
+    def require_gpu(self, persons: int = 0, arcs: int = 0) -> None:
+        """Refuse now what a GPU would refuse only after the import, or after the training."""
+        if self.device == "cuda":
+            require_for_embedding(self.settings, persons, arcs)
+            if self.dine:
+                require_for_dine(persons * (width_of(self.settings) or 0))
 
 
 def settings_of(written: Mapping[str, Any], seed: int) -> DeepWalk | Line:
@@ -123,19 +133,27 @@ def _embed(
     request: Request,
     check: Callable[[pl.Series], None] = lambda _: None,
 ) -> tuple[pl.Series, Vectors]:
-    seed, cores = request.seed, request.cores
+    seed, cores, device = request.seed, request.cores, request.device
+    request.require_gpu()
     with threadpool_limits(cores):
         with request.stages("import") as progress:
             network = build_network(records(progress), folder, jobs=cores).network
         check(keys := read_keys(folder))
+        request.require_gpu(len(keys), len(network.indices))
         with request.stages("embed") as progress:
             vectors = embed(
-                network.indptr, network.indices, request.settings, seed=seed, jobs=cores, progress=progress
+                network.indptr,
+                network.indices,
+                request.settings,
+                seed=seed,
+                jobs=cores,
+                device=device,
+                progress=progress,
             )
         if request.dine:
             from engine.embedding.dine import dine
 
             raw, vectors = vectors, np.empty_like(vectors)
             with request.stages("dine") as progress:
-                dine(raw, vectors, seed=seed, jobs=cores, progress=progress)
+                dine(raw, vectors, seed=seed, jobs=cores, device=device, progress=progress)
     return keys, vectors

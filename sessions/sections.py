@@ -9,6 +9,7 @@ from pydantic import (
     model_validator,
 )
 
+from engine.devices import Device
 from engine.embedding.settings import DeepWalk, Line
 from sessions.exports.section import Export
 from sessions.input_sections import Flows, Network, Persons, Regions, Survey, network_or_flows
@@ -69,6 +70,7 @@ class Embeddings(Section):
     learning_rate: Some[Annotated[float, Field(gt=0, le=1)]] | None = None
     downsample: Some[Annotated[float, Field(ge=0, lt=1)]] | None = None
     backend: Some[Literal["numba", "gensim"]] | None = None
+    device: Device = "cpu"
     networks: Some[str] | None = None
     layers: Some[Some[Code]] | None = None
 
@@ -88,6 +90,8 @@ class Embeddings(Section):
             raise refusal("id names the key columns of a file", 'add file = "...", or remove id.')
         if self.file and (trained := ["method"] if self.method else self.training_keys):
             raise refusal(f"{trained[0]} is for training, but the vectors come from a file", "remove one.")
+        if self.device == "cuda" and "gensim" in (self.backend or ()):
+            raise refusal('backend "gensim" cannot use device "cuda"', "remove one of the two.")
         for key in self.training_keys:
             if not any(key in TRAINING_KEYS[method] for method in self.method or ["deepwalk"]):
                 owner = next(method for method, keys in TRAINING_KEYS.items() if key in keys)
@@ -108,6 +112,7 @@ class Prediction(Section):
     prune: bool | None = None
     baselines: Many[Literal["region", "degree", "neighbours"]] | None = None
     hold_out: HoldOut = "household"
+    device: Device = "cpu"
 
 
 class Explain(Section):
@@ -155,6 +160,15 @@ class StudyFile(Section):
                     'hold_out = "region" needs each person\'s region',
                     'name its column, as region = "..." under [persons].',
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _device_is_used(self) -> "StudyFile":
+        if self.prediction.device == "cuda" and "xgb" not in self.design.estimators:
+            raise refusal(
+                'device = "cuda" under [prediction] is for "xgb", which is not among the estimators',
+                'add "xgb" to estimators, or remove device.',
+            )
         return self
 
     def holds_out(self, outcome: Outcome) -> HoldOut:

@@ -34,6 +34,7 @@ from sessions.study import Study, Watcher
 from sessions.study_file import parse_study
 
 Outcome = Literal["identical", "within tolerance", "different", "not run"]
+GPU_DIFFERS = "back end: the GPU gave another result, though no change is on record"
 PROCESSOR_KIND = ("system", "processor", "vector_features")
 
 
@@ -118,9 +119,12 @@ class _Comparison:
         return (
             _other_recipe(record, new.recipe)
             or _back_end(new.recipe)
+            or _changes("processor", record, new.result.record() if new.result else record, ("gpu",))
+            or _changes("version", record, new.result.record() if new.result else record, ("numba_cuda",))
             or _changes("processor", machine, self._machine, PROCESSOR_KIND)
             or _changes("version", versions, self._versions, ("python", *ALWAYS_USED))
             or _changes("processor", machine, self._machine, ("model",))
+            or (GPU_DIFFERS if "gpu" in record else None)
             or "cause unknown: no change of input, version or processor is on record"
         )
 
@@ -151,7 +155,7 @@ def _other_recipe(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
 
 def _back_end(recipe: Mapping[str, Any]) -> str | None:
     for name, value in settings_in(recipe).items():
-        if (name.rpartition(".")[2], value) in (("backend", "gensim"), ("device", "cuda")):
+        if (name.rpartition(".")[2], value) == ("backend", "gensim"):
             return f"back end: {value} gives another result each time"
     return None
 

@@ -1,10 +1,11 @@
 """The command that embeds one network. It imports what it needs, so that --help stays quick."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
+from engine.devices import Device
 from engine.embedding.settings import DeepWalk, Line
 from tui.options import Jobs
 
@@ -58,6 +59,7 @@ def embed(
     backend: Annotated[
         str | None, _setting("backend", "NAME", "numba, or gensim (slow, and never twice the same).")
     ] = None,
+    device: Annotated[str, Option(metavar="NAME", help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     dine: Annotated[bool, Option("--dine", help="Transform the vectors with DINE.")] = False,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same vectors.")] = 1,
     jobs: Jobs = None,
@@ -71,10 +73,11 @@ def embed(
     from sessions.one_embedding import Request, embed_to_file, settings_of
     from tui.progress import showing
 
-    names = {"method"}.union(*DEFAULTS.values())
+    names = {"method", "device"}.union(*DEFAULTS.values())
     settings = settings_of(
         {name: value for name, value in given.items() if name in names and value is not None}, seed
     )
     columns = TieColumns(source or ["source"], target or ["target"])
-    persons, width = embed_to_file(ties, columns, out, Request(settings, seed, dine, cores, showing))
+    request = Request(settings, seed, dine, cores, showing, cast(Device, device))
+    persons, width = embed_to_file(ties, columns, out, request)
     print(f"Wrote {persons:,} vectors of {width} dimensions to {out}.")

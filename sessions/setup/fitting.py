@@ -11,6 +11,7 @@ from pathlib import Path
 
 from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
+from sessions.gpu import refuse_without_gpu
 from sessions.sections import StudyFile
 from sessions.session import recorded_steps
 from sessions.setup.costs import Costs
@@ -28,9 +29,14 @@ WIDTHS = (512, 256, 128, 64, 32, 16, 8)
 def refuse_unfit(
     study: StudyFile, plan: Plan, steps: Sequence[Step], cores: int, *, memory: bool = True
 ) -> None:
-    """Refuse if those of the steps that have work cannot fit. Without `memory`, only the disk is judged."""
+    """Refuse if those of the steps that have work cannot fit. Without `memory`, only the disk is judged.
+
+    With it, the steps are to compute here, and so need this machine's GPU if they ask for one.
+    """
     if not (coming := to_compute(plan, steps)):
         return
+    if memory:
+        refuse_without_gpu(coming)
     sizes, room = sizes_of(study, plan, least=True), room_at(plan.workspace.folder, study.limits)
 
     def refusal(free: Collection[Step]) -> InputError | None:

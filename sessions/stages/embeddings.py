@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from engine.devices import Device
 from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
 from sessions.sections import StudyFile
-from sessions.stages.grid import FromFile, GridCell, Settings, cells_of, names_of
+from sessions.stages.grid import FromFile, GridCell, cells_of, names_of
 from sessions.stages.networks import ADJACENCY, Network, plan_layer_check, plan_layers
 from sessions.stages.people import KEYS
 from sessions.stages.respondents import Outcome
@@ -49,7 +50,7 @@ class Embedding:
         return self.ties, self.raw, self.dine
 
 
-def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> None:
+def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int, device: Device = "cpu") -> None:
     import numpy as np
 
     from engine.embedding.methods import embed
@@ -64,11 +65,13 @@ def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int) -> N
         settings,
         seed=seed,
         jobs=job.cores,
+        device=device,
         progress=job.progress,
         checkpoints=job.checkpoints,
     )
     np.save(job.folder / VECTORS, vectors)
-    _describe(job, {**asdict(settings), "seed": seed}, persons)
+    trained_by = {"backend": device} if device == "cuda" else {}
+    _describe(job, {**asdict(settings), **trained_by, "seed": seed}, persons)
 
 
 EMBED = {
@@ -101,25 +104,43 @@ def _describe(job: Job, settings: Mapping[str, object], persons: int) -> None:
 
 
 @task("dine", version=1, libraries=["torch"], tables=["dine"], bulky=[VECTORS])
-def disentangle(job: Job, *, embedding: Output, seed: int) -> None:
+def disentangle(job: Job, *, embedding: Output, seed: int, device: Device = "cpu") -> None:
     import numpy as np
 
     from engine.embedding.dine import dine
 
     vectors = np.load(embedding.path(VECTORS), mmap_mode="r")
     out = job.array(VECTORS, np.float32, vectors.shape)
-    report = dine(vectors, out, seed=seed, jobs=job.cores, progress=job.progress, checkpoints=job.checkpoints)
+    report = dine(
+        vectors,
+        out,
+        seed=seed,
+        jobs=job.cores,
+        device=device,
+        progress=job.progress,
+        checkpoints=job.checkpoints,
+    )
     out.flush()
     job.table("dine", pl.DataFrame([asdict(report)]).fill_nan(None))
 
 
-def _call(settings: Settings, network: Network, ties: Step, seed: int) -> Call:
+def _on_device(call: Call, cell: GridCell) -> Call:
+    """The CPU goes without saying, and so is no part of a key."""
+    return call if cell.device == "cpu" else Call(call.task, {**call.arguments, "device": cell.device})
+
+
+def _call(cell: GridCell, network: Network, ties: Step, seed: int) -> Call:
+    settings = cell.settings
     if isinstance(settings, FromFile):
         return read_embedding(
             keys=network.imported.output(KEYS), settings=settings, is_cbs=network.written.layout == "cbs"
         )
     embed = EMBED[settings.backend if isinstance(settings, DeepWalk) else "numba"]
-    return embed(ties=ties.output(*ADJACENCY), settings=settings, seed=seed)
+    return _on_device(embed(ties=ties.output(*ADJACENCY), settings=settings, seed=seed), cell)
+
+
+def _dine_call(cell: GridCell, raw: Step, seed: int) -> Call:
+    return _on_device(disentangle(embedding=raw.output(VECTORS), seed=seed), cell)
 
 
 def plan_embeddings(
@@ -144,9 +165,8 @@ def plan_embeddings(
             "layers": cell.layer_label,
             "method": cell.method,
         }
-        raw = plan.add(f"embed {name}", _call(cell.settings, network, ties, study.seed), labels)
-        call = disentangle(embedding=raw.output(VECTORS), seed=study.seed)
-        dine = plan.add(f"dine {name}", call, {"embedding": name})
+        raw = plan.add(f"embed {name}", _call(cell, network, ties, study.seed), labels)
+        dine = plan.add(f"dine {name}", _dine_call(cell, raw, study.seed), {"embedding": name})
         embeddings.append(Embedding(name, cell, network, ties, raw, dine))
         if network not in linked:  # no outcome judges it, so its vectors are what the study is for
             plan.kept.update(embeddings[-1].steps)
@@ -160,9 +180,9 @@ def of_all_layers(embeddings: Sequence[Embedding]) -> Sequence[Embedding]:
 
 def plan_again(plan: Plan, embedding: Embedding, seed: int) -> Embedding:
     """Add the same embedding with another seed, outside the grid's tables. Of a file, only DINE differs."""
-    name, raw, settings = f"{embedding.name} seed {seed}", embedding.raw, embedding.cell.settings
-    if not isinstance(settings, FromFile):
-        raw = plan.add(f"embed {name}", _call(settings, embedding.network, embedding.ties, seed))
-    dine = plan.add(f"dine {name}", disentangle(embedding=raw.output(VECTORS), seed=seed))
+    name, raw, cell = f"{embedding.name} seed {seed}", embedding.raw, embedding.cell
+    if not isinstance(cell.settings, FromFile):
+        raw = plan.add(f"embed {name}", _call(cell, embedding.network, embedding.ties, seed))
+    dine = plan.add(f"dine {name}", _dine_call(cell, raw, seed))
     plan.kept.add(dine)
     return replace(embedding, name=name, raw=raw, dine=dine)

@@ -7,6 +7,7 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
+from engine.devices import Device
 from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
 from sessions import sections
@@ -44,6 +45,7 @@ class GridCell:
     settings: Settings
     left_out: str | None = field(default=None, compare=False)
     """The one layer that it lacks, if it was asked for so."""
+    device: Device = field(default="cpu", compare=False)
 
     @property
     def method(self) -> str:
@@ -83,16 +85,19 @@ def grid_of(written: sections.Embeddings, preset: Preset) -> list[Settings]:
 def cells_of(study: StudyFile, networks: Sequence[Network], linked: Sequence[Network]) -> list[GridCell]:
     """Return the study's embeddings. One that several blocks ask for is there once."""
     by_name = {network.name: network for network in networks}
-    cells: dict[GridCell, None] = {}
+    cells: dict[GridCell, Device] = {}
     for written in study.embeddings or ([sections.Embeddings()] if linked else []):
         grid = grid_of(written, PRESETS[study.preset])
         for name in written.networks or [network.name for network in linked or networks]:
             layer_sets = list(_layer_sets(written.layers or [[]], layer_names(by_name[name])))
             _refuse_vast(len(cells) + len(layer_sets) * len(grid))
-            cells |= dict.fromkeys(
-                GridCell(name, layers, settings, left_out)
-                for (layers, left_out), settings in product(layer_sets, grid)
-            )
+            for (layers, left_out), settings in product(layer_sets, grid):
+                cell = GridCell(name, layers, settings, left_out, written.device)
+                if cells.setdefault(cell, cell.device) != cell.device:
+                    raise InputError(
+                        f'embeddings: two blocks ask for one embedding of "{name}" on different devices.',
+                        "give both the same device, or take it out of one.",
+                    )
     return list(cells)
 
 

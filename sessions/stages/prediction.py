@@ -1,11 +1,12 @@
 """Nested cross-validation of each cell (feature set, embedding, estimator)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from engine.devices import Device
 from engine.errors import InputError
 from sessions.sections import StudyFile
 from sessions.stages.attributes import plan_contacts
@@ -65,11 +66,15 @@ class Model:
     trials: int
     prune: bool
 
+    def _search(self) -> "Search":
+        from engine.prediction.tuning import Search
+
+        return Search(self.estimator, self.trials, self.prune)
+
     def load(self) -> tuple[pl.DataFrame, "Target", "Folds", "Search"]:
         import numpy as np
 
         from engine.prediction.folds import Folds
-        from engine.prediction.tuning import Search
 
         columns = {
             column.name: column
@@ -84,12 +89,17 @@ class Model:
                 )
         target = target_of(self.respondents.frame(TARGET).to_series(), self.metric)
         splits = np.load(self.respondents.path(SPLITS))
-        return (
-            pl.DataFrame(columns),
-            target,
-            Folds(splits[0], splits[1:]),
-            Search(self.estimator, self.trials, self.prune),
-        )
+        return pl.DataFrame(columns), target, Folds(splits[0], splits[1:]), self._search()
+
+
+@dataclass(frozen=True)
+class GpuModel(Model):
+    """XGBoost on a GPU. The CPU goes without saying, and so is no part of a key."""
+
+    device: Device = "cuda"
+
+    def _search(self) -> "Search":
+        return replace(super()._search(), device=self.device)
 
 
 @dataclass(frozen=True)
@@ -153,7 +163,8 @@ def plan_predictions(
     ) -> None:
         for estimator in design.estimators:
             cell = Cell(feature_set, estimator, embedding, dine)
-            found.models[cell] = model = Model(
+            kind = GpuModel if (estimator, study.prediction.device) == ("xgb", "cuda") else Model
+            found.models[cell] = model = kind(
                 respondents.output(TARGET, SPLITS),
                 features,
                 extract,
