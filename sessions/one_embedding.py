@@ -27,6 +27,7 @@ from sessions import sections
 from sessions.digests import whole
 from sessions.gpu import require_for_dine, require_for_embedding
 from sessions.presets import PRESETS
+from sessions.setup.fitting import refuse_unfit_embedding
 from sessions.stages.grid import FromFile, grid_of, width_of
 from sessions.study_file import checked
 
@@ -140,6 +141,7 @@ def _embed(
             network = build_network(records(progress), folder, jobs=cores).network
         check(keys := read_keys(folder))
         request.require_gpu(len(keys), len(network.indices))
+        refuse_unfit_embedding(len(keys), network.ties, request.settings, cores, on_gpu=device == "cuda")
         with request.stages("embed") as progress:
             vectors = embed(
                 network.indptr,

@@ -8,12 +8,13 @@ import pytest
 from town import edit
 
 import tiescope
+from engine.embedding.settings import DeepWalk
 from engine.errors import InputError
 from sessions import digests
 from sessions.runner import Goal
 from sessions.setup import fitting, machine, sizes
 from sessions.setup.estimates import estimate_study, planned
-from sessions.setup.fitting import peak_memory, refuse_unfit
+from sessions.setup.fitting import peak_memory, refuse_unfit, refuse_unfit_embedding
 from sessions.setup.forecast import FASTEST
 from sessions.setup.sizes import NetworkSize
 from sessions.stages.embeddings import VECTORS
@@ -101,6 +102,15 @@ def test_a_network_that_may_have_no_respondents_is_not_held_against_a_run(town, 
     monkeypatch.setattr(sizes, "_judged", lambda *_: huge)
     with pytest.raises(InputError, match="judged from the files"):
         judge(town)
+
+
+def test_one_embedding_is_held_to_the_memory_of_its_job(monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
+    sized = 1_000_000, 10_000_000
+    refuse_unfit_embedding(*sized, DeepWalk(32), 2, on_gpu=False)
+    refuse_unfit_embedding(*sized, DeepWalk(128), 2, on_gpu=True)
+    with pytest.raises(InputError, match="Slurm gave this job"):
+        refuse_unfit_embedding(*sized, DeepWalk(128), 2, on_gpu=False)
 
 
 def test_check_shows_the_costs_and_then_refuses(country, cli):
