@@ -1,4 +1,4 @@
-"""The demo's first run and export on a computer (cold), beside the same with its machine code kept (warm).
+"""A study's first run and export on a computer (cold), beside the same with its machine code kept (warm).
 
 Each starts from an empty workspace. The result is the seconds of compiling in the cold run, as its session
 records them. The target is that the warm run compiles nothing.
@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import tomlkit
 
 from benchmarks.measuring import Options, Row, timed
 from sessions.demo import copy_demo
@@ -30,11 +32,20 @@ def run(options: Options) -> Iterator[Row]:
     yield Row("afterwards, export --preview", *times, "", "once", COMPILING not in warm.export_output)
 
 
+def _brief_demo(folder: Path) -> Path:
+    """Fewer trials and seeds take less time, and need the same kernels."""
+    study = copy_demo(folder)
+    written = tomlkit.parse(study.read_text(encoding="utf-8")).unwrap()
+    written |= {"prediction": {"trials": 2}, "explain": {"repeats": 2}}
+    study.write_text(tomlkit.dumps(written), encoding="utf-8")
+    return study
+
+
 class _Trial:
     """The seconds of each stage and of the whole run, and those that went to compiling."""
 
     def __init__(self, scratch: Path, name: str, jobs: int) -> None:
-        study, workspace = copy_demo(scratch / name), scratch / f"{name}.tiescope"
+        study, workspace = _brief_demo(scratch / name), scratch / f"{name}.tiescope"
         environment = os.environ | {"NUMBA_CACHE_DIR": str(scratch / "cache")}
 
         def command(*words: str) -> str:

@@ -85,7 +85,7 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
     """Put a power of two of short vectors end to end."""
     while len(pieces) > 1:
         picks = list(range(2 * pieces[0].type.count))
-        pieces = [_shuffle(builder, *pieces[at : at + 2], picks) for at in range(0, len(pieces), 2)]
+        pieces = [_shuffle(builder, pieces[at], pieces[at + 1], picks) for at in range(0, len(pieces), 2)]
     return pieces[0]
 
 
@@ -232,7 +232,8 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
     """transpose(source, start, stride, target, to, to_stride): copy a 16 x 16 block, rows to columns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def address(kind: Any, array: Any, first: Any, step: Any, row: int, column: int) -> Any:
+        def address(kind: Any, block: Any, row: int, column: int) -> Any:
+            array, first, step = block
             offset = builder.add(builder.mul(step, step.type(row)), step.type(column))
             return _element(context, builder, kind, array, builder.add(first, offset))
 
@@ -244,7 +245,7 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
         ]
         for column in range(0, LANES, quarter):
             pieces = [
-                _read(builder, address(source, *values[:3], row, column), quarter) for row in range(LANES)
+                _read(builder, address(source, values[:3], row, column), quarter) for row in range(LANES)
             ]
             rows = [_joined(builder, pieces[row::4]) for row in range(4)]
             for _round in range(2):  # two perfect shuffles swap the two bits of row and column number
@@ -252,7 +253,7 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: Any
                     _shuffle(builder, rows[row], rows[row + 2], picks) for row in (0, 1) for picks in zips
                 ]
             for row, value in enumerate(rows):
-                _write(builder, address(target, *values[3:], column + row, 0), value)
+                _write(builder, address(target, values[3:], column + row, 0), value)
 
     signature = types.void(source, types.int64, types.int64, target, types.int64, types.int64)
     return (signature, emit) if _holds_floats(source) and _holds_floats(target) and target.mutable else None
