@@ -11,8 +11,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
-# Only a clone is held to this. A cap in pyproject.toml would turn away users who have a newer torch.
-NEWEST_TESTED = ["torch<=2.13.0"]
 COMMANDS = {
     "demo": [["tiescope", "demo"]],
     "test": [["pytest", "--numprocesses", "2", "--dist", "loadfile", "--no-loadscope-reorder"]],
@@ -42,10 +40,13 @@ def set_up(environment: Path, target: str, *, lowest: bool) -> None:
         return
     print(f"Installing tiescope and its libraries into {environment}; this takes a few minutes.", flush=True)
     venv.create(environment, with_pip=True)
-    constraints = environment / "constraints.txt"
-    constraints.write_text("\n".join(lower_bounds(pyproject) if lowest else NEWEST_TESTED), encoding="utf-8")
-    install = ["python", "-m", "pip", "install", "--quiet", "--only-binary", ":all:"]
-    run_together(environment, [[*install, "--constraint", str(constraints), "--editable", target]])
+    install = ["python", "-m", "pip", "install", "--quiet", "--only-binary", ":all:", "--editable", target]
+    if lowest:
+        (constraints := environment / "constraints.txt").write_text(
+            "\n".join(lower_bounds(pyproject)), "utf-8"
+        )
+        install += ["--constraint", str(constraints)]
+    run_together(environment, [install])
     stamp.write_text(pyproject, encoding="utf-8")
 
 

@@ -41,7 +41,7 @@ def _turned(place: int, side: int, key: int, line: int) -> int:
 
 
 @kernel(forceinline=True)
-def _shuffled(place: int, count: int, side: int, key: int) -> int:
+def shuffled(place: int, count: int, side: int, key: int) -> int:
     """Return where a permutation of `count` places takes one of them.
 
     The places fill a square, whose columns, rows and again columns are each turned at random (a Feistel
@@ -66,7 +66,7 @@ def draw_arcs(arcs: Arcs, stream: int, first: int, ends: PersonIds) -> None:
     for leader in range(0, len(ends), _FLOCK):
         flock = ends[leader : leader + _FLOCK]
         for at in range(len(flock)):
-            drawn[at] = arc = _shuffled(place, count, side, key)
+            drawn[at] = arc = shuffled(place, count, side, key)
             prefetch(indices, arc)
             prefetch(signposts, arc >> shift)
             place += 1

@@ -17,7 +17,7 @@ from engine.embedding.settings import Line
 from engine.embedding.updates import BATCH_BYTES, Changes, add_changes
 from engine.lanes import aligned_empty, aligned_zeros
 
-_START_RANGE = 0.05
+START_RANGE = 0.05
 """Narrower than the published start, whose noise a short run would not get rid of."""
 _PERSONS_PER_ROW = 1.5
 """A batch reads stale rows, so it has fewer rows than the network has persons."""
@@ -44,7 +44,7 @@ class LineTrainer:
         threads = min(jobs, blocks)
         self._crew = Crew(threads)
         self._arcs, self._stream = arcs, streams.order
-        self.factors = _factors(degree, settings.negatives, blocks * ROWS)
+        self.factors = step_factors(degree, settings.negatives, blocks * ROWS)
         self._bench = Bench.allocate(layout, threads)
         self._changes = Changes.allocate(blocks * ROWS, layout.width, threads)
         self.table = aligned_empty(len(degree), layout.width)
@@ -53,7 +53,7 @@ class LineTrainer:
             self.table[part] = 0  # the padding starts at 0, and so stays there
             for column in np.unique(layout.orders):
                 values = self.table[part, column : column + layout.dimension]
-                values[:] = (random.random(values.shape, np.float32) - 0.5) * _START_RANGE
+                values[:] = (random.random(values.shape, np.float32) - 0.5) * START_RANGE
         for array in arcs.indptr, arcs.indices:
             merge_small_pages(array, report)
 
@@ -65,7 +65,7 @@ class LineTrainer:
         self._crew.run(partial(_train, *arguments), blocks)
 
 
-def _factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:
+def step_factors(degree: Ints, negatives: int, batch_rows: int) -> Vectors:
     """w is the chance to be drawn as a negative over the chance to be in a tie, for `negatives` in all."""
     tied = degree > 0
     share = degree[tied] / degree.sum()

@@ -39,7 +39,9 @@ def test_every_kernel_compiles_for_an_h100_in_single_precision_without_spilling(
         ptx = tmp_path / f"{kernel}.ptx"
         assert ".f64" not in ptx.read_text(), kernel
         command = ["ptxas", "-v", "-arch=sm_90", ptx, "-o", ptx.with_suffix(".cubin")]
-        report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        report = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        if "Unsupported .version" in report:
+            pytest.skip("ptxas is older than the compiler that numba-cuda uses")
         assert " 0 bytes stack frame, 0 bytes spill stores" in report, report
 
 

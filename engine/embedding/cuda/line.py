@@ -12,7 +12,7 @@ from engine.embedding.cuda.launching import BATCH_BYTES, Table, gpu_kernel, laun
 from engine.embedding.cuda.moves import Moves
 from engine.embedding.cuda.walks import draw_in_passes, side_of
 from engine.embedding.line_gradient import ROWS, TIES, Layout
-from engine.embedding.line_training import _START_RANGE, _factors
+from engine.embedding.line_training import START_RANGE, step_factors
 from engine.embedding.sampling import Streams
 from engine.embedding.settings import Line
 from engine.lanes import padded
@@ -39,7 +39,7 @@ class GpuLineTrainer:
         self.batch_blocks = blocks = blocks_per_batch(degree, layout.width)
         network = (upload(part, report) for part in (arcs.indptr, arcs.indices, arcs.signposts))
         self._source = *network, arcs.shift, side_of(len(arcs.indices)), streams.order
-        self._factors = upload(_factors(degree, settings.negatives, blocks * ROWS))
+        self._factors = upload(step_factors(degree, settings.negatives, blocks * ROWS))
         self._orders = upload(layout.orders)
         self._ahead = padded(_BLOCKS_AHEAD, blocks)
         self._rows = cuda.device_array(self._ahead * ROWS, np.int32)
@@ -50,7 +50,7 @@ class GpuLineTrainer:
         def start(block: Vectors) -> None:
             for column in np.unique(layout.orders):
                 values = block[:, column : column + layout.dimension]
-                values[:] = (random.random(values.shape, np.float32) - 0.5) * _START_RANGE
+                values[:] = (random.random(values.shape, np.float32) - 0.5) * START_RANGE
 
         self.table.fill(start, report)
 

@@ -12,7 +12,7 @@ from engine.lanes import padded
 MOST_GPU_BATCHES = 2**12
 """Between two progress reports. However small a batch is, Python takes its time to launch it."""
 
-_INSTALL = 'install it with pip install "tiescope[cuda]"'
+_INSTALL = 'install the extra "cuda", as with `pip install ".[cuda]"` in the folder of tiescope'
 _PERSON_BYTES = 40
 """Offsets, lists of changes, and the tables for drawing persons."""
 _WORKING_BYTES = 2**30

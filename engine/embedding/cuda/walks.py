@@ -8,7 +8,7 @@ import numpy as np
 from numba import cuda
 
 from engine.arrays import Ints, Offsets, PersonIds
-from engine.embedding.arcs import _shuffled
+from engine.embedding.arcs import shuffled
 from engine.embedding.cuda.launching import OnDevice, gpu_function, gpu_kernel, launch_for_each, upload
 from engine.embedding.sampling import random_below, random_bits
 from engine.embedding.walks import Walker
@@ -23,7 +23,7 @@ def side_of(count: int) -> int:
 def draw_in_passes(stream: int, number: int, count: int, side: int) -> int:
     """Return draw `number` from `count` places, of which each pass draws every one once."""
     key: Any = np.uint64(random_bits(stream, number // count))
-    return _shuffled(number % count, count, side, key)
+    return shuffled(number % count, count, side, key)
 
 
 @gpu_function
