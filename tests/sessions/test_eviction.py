@@ -4,6 +4,7 @@ import shutil
 from contextlib import nullcontext
 
 import pytest
+from clusters import assert_same_tables
 from town import edit, write_town
 
 import tiescope
@@ -26,14 +27,6 @@ def run_watching(study, **options):
         counts.append(len(list(study.parent.glob("*.tiescope/results/*/vectors.npy"))))
 
     return tiescope.Study(study, watcher=lambda: nullcontext(listen)).run(**options).computed, max(counts)
-
-
-def assert_same_tables(study, other):
-    first, second = tiescope.open(study), tiescope.open(other)
-    assert first.tables() == second.tables()
-    assert "utility" in first.tables()
-    for name in first.tables():
-        assert first.table(name).equals(second.table(name)), name
 
 
 @pytest.fixture(scope="module")
