@@ -12,6 +12,7 @@ from engine.errors import InputError
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 POLARS_SYSTEM_ERROR = re.compile(r"\(os error (\d{1,3})\)")
 NUMPY_SHORT_WRITE = re.compile(r"\d+ requested and \d+ written")
+NOT_LIBRARIES = ("", "__main__", "tiescope", "engine", "sessions", "tui")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ def failure_of(error: BaseException) -> Failure:
         return Failure(error.problem, error.fix)
     if isinstance(error, MemoryError):
         return Failure("The memory ran out.", "close other programs or ask for more memory, then run again.")
+    if library := _unloadable(error):
+        return Failure(
+            f"The library {library} cannot be loaded ({type(error).__name__}).",
+            f'`python -c "import {library}"` shows why. See "Check the installation" in docs/installing.md, '
+            "then run again: finished steps are kept.",
+        )
     if number := _system_error(error):
         file = error.filename if isinstance(error, OSError) else None
         fix = (
@@ -83,6 +90,19 @@ def failure_of(error: BaseException) -> Failure:
 
 def is_full(error: BaseException) -> bool:
     return _system_error(error) in NO_ROOM
+
+
+def _unloadable(error: BaseException) -> str | None:
+    """Return the library in whose import an error arose. A missing DLL can raise an error of any kind."""
+    modules = [
+        frame.f_globals["__name__"]
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if (frame.f_code.co_name, frame.f_code.co_filename) == ("<module>", frame.f_globals.get("__file__"))
+    ]
+    if isinstance(error, ImportError):
+        modules.append(error.name or "")
+    packages = (module.partition(".")[0] for module in modules)
+    return next((package for package in packages if package not in NOT_LIBRARIES), None)
 
 
 def _system_error(error: BaseException) -> int | None:

@@ -289,6 +289,27 @@ def test_pitfall_15_no_unforeseen_error_is_quoted(town, cli, monkeypatch, place,
     assert b"731904" not in ended.err.encode() + everything_under(town.with_suffix(".tiescope"))
 
 
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        (None, "ModuleNotFoundError"),
+        ("import its_missing_part", "ModuleNotFoundError"),
+        ("raise OSError(22, 'Error loading c10.dll')", "OSError"),
+        ("raise ValueError('libomp.dylib could not be loaded')", "ValueError"),
+    ],
+)
+def test_a_library_that_cannot_load_is_named(town, cli, monkeypatch, tmp_path, source, kind):
+    if source:
+        (tmp_path / "brittle.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sessions.stages.people._store", lambda *_: __import__("brittle"))
+    ended = cli("run", town, "--only", "read survey")
+    assert ended.status == 1
+    assert f"The library brittle cannot be loaded ({kind})" in ended.err
+    assert "Check the installation" in ended.err
+    assert "a fault in tiescope" in failure_of(ImportError(name="engine.gone")).fix
+
+
 @pytest.mark.filterwarnings("always")
 def test_pitfall_15_nor_is_a_warning_or_an_error_in_a_thread_or_finaliser(town, cli, monkeypatch):
     def be_noisy(*_):
