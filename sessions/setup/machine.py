@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from sessions.digests import write_json
+from sessions.failures import Failed, Failure
 from sessions.steps import version_of
 
 SPEEDS = "speeds.json"
@@ -50,8 +51,11 @@ def measure_speeds(cores: int, cancelled: Callable[[], bool] = lambda: False) ->
                 trial.kill()
         printed, _ = trial.communicate()
     if trial.returncode:
-        raise ChildProcessError("the timed trial did not finish")
-    return Speeds(**json.loads(printed))
+        fix = "it needs about 1 GB of memory, so try where there is more. `tiescope run` needs no trial."
+        raise Failed(Failure("The trial that times this computer was ended.", fix))
+    if failure := (told := json.loads(printed)).get("failure"):
+        raise Failed(Failure(**failure))
+    return Speeds(**told)
 
 
 def remembered_speeds(

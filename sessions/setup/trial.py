@@ -1,4 +1,4 @@
-"""A few seconds of each kind of work on made-up data. Run as a program, it prints the speeds as JSON."""
+"""A few seconds of each kind of work on made-up data. Run as a program, it prints JSON: speeds or a failure."""
 
 import json
 import sys
@@ -13,6 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from engine.threads import claim_cores
+from sessions.failures import failure_of
 
 PERSONS, RECORDS, RESPONDENTS, REGIONS = 20_000, 400_000, 3_000, 200
 KEYS, BYTES = 300_000, 1 << 24
@@ -181,4 +182,7 @@ def main(jobs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    try:
+        main(int(sys.argv[1]))
+    except Exception as error:
+        print(json.dumps({"failure": failure_of(error).details()}))

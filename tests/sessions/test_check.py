@@ -1,12 +1,14 @@
 """`tiescope check`, and the estimates that it shares with the wizard."""
 
 import json
+import os
 from dataclasses import astuple, fields, replace
 
 import pytest
 from town import edit
 
 from sessions import digests
+from sessions.failures import Failed
 from sessions.setup import forecast, machine
 from sessions.setup.estimates import estimate_draft, estimate_study
 from sessions.setup.guessing import guess
@@ -131,8 +133,15 @@ def test_the_trial_measures_every_speed_whatever_lies_in_the_working_folder(tmp_
 
 
 def test_the_trial_can_be_cut_short():
-    with pytest.raises(ChildProcessError):
+    with pytest.raises(Failed, match="was ended"):
         measure_speeds(1, cancelled=lambda: True)
+
+
+def test_a_trial_names_the_library_that_it_cannot_load(tmp_path, monkeypatch):
+    (tmp_path / "numba.py").write_text("raise OSError(22, 'Error loading llvmlite.dll')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with pytest.raises(Failed, match="The library numba cannot be loaded"):
+        measure_speeds(1)
 
 
 def test_figures_are_rounded_as_estimates():
