@@ -84,7 +84,7 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     opened = Study(study, workspace, watching)
     from sessions.setup.embedding_names import embedding_names
     from sessions.setup.estimates import Estimate, estimate_study, planned
-    from sessions.setup.fitting import refuse_unfit
+    from sessions.setup.fitting import NoRoom, refuse_unfit
     from sessions.setup.machine import remembered_speeds
     from sessions.setup.room import free_disk, idle_memory, room_at
     from sessions.setup.sizes import unread_records
@@ -95,12 +95,19 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
         speeds = remembered_speeds(opened.workspace, cores, lambda: showing("time this computer"))
         return estimate_study(opened, speeds, cores)
 
+    def print_judged() -> None:
+        print_costs(estimate(), room_at(opened.workspace, written.limits), cores, judged=True)
+
     print_embeddings(first_names := embedding_names(opened))
     written, plan = planned(opened)
-    if unread_records(written, plan) > LONG_IMPORT_RECORDS:
-        refuse_unfit(written, plan, [step for step in plan.steps.values() if step.stage == "network"], cores)
-        print_costs(estimate(), room_at(opened.workspace, written.limits), cores, judged=True)
-    opened.run("network", jobs=cores)
+    if is_long := unread_records(written, plan) > LONG_IMPORT_RECORDS:
+        print_judged()
+    try:
+        opened.run("network", jobs=cores)
+    except NoRoom:  # the figures say what to ask for elsewhere
+        if not is_long:
+            print_judged()
+        raise
     print_reading(opened.results())
     if (names := embedding_names(opened)) != first_names:
         print_embeddings(names, "Now that the ties are read, that is ")
@@ -109,5 +116,10 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
         return
     written, plan = planned(opened)
     print_costs(found, room := room_at(opened.workspace, written.limits), cores)
-    refuse_unfit(written, plan, list(plan.steps.values()), cores)
+    refuse_unfit(written, plan, steps := list(plan.steps.values()), cores, memory=False)
+    try:
+        refuse_unfit(written, plan, steps, cores)
+    except InputError:
+        say("This computer cannot run it. With --cluster slurm a run would start: the disk is large enough.")
+        raise
     print_verdict(found, room, idle_memory(), free_disk(opened.workspace))

@@ -1,17 +1,18 @@
 """Refusing, before it starts, a run that cannot fit in memory or on the disk.
 
 A false refusal would lock a user out. So only what a run is sure to need counts: no library, no checkpoint
-of an embedding, no page of a file that the system can take back, and the least that is likely of any size
+of an embedding, no mapped file but one that is read at random, and the least that is likely of any size
 not yet counted.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
-from sessions.gpu import refuse_without_gpu
+from sessions.gpu import refuse_without_gpu, uses_gpu
 from sessions.sections import StudyFile
 from sessions.session import recorded_steps
 from sessions.setup.costs import Costs
@@ -26,6 +27,10 @@ MARGIN = 1.3
 WIDTHS = (512, 256, 128, 64, 32, 16, 8)
 
 
+class NoRoom(InputError):
+    """The steps need more memory or disk than there is."""
+
+
 def refuse_unfit(
     study: StudyFile, plan: Plan, steps: Sequence[Step], cores: int, *, memory: bool = True
 ) -> None:
@@ -35,11 +40,12 @@ def refuse_unfit(
     """
     if not (coming := to_compute(plan, steps)):
         return
+    perhaps_free = cache(lambda: _perhaps_free(plan, coming))  # it reads every session, so only at need
     if memory:
-        refuse_without_gpu(coming)
+        refuse_without_gpu(step for step in filter(uses_gpu, coming) if step not in perhaps_free())
     sizes, room = sizes_of(study, plan, least=True), room_at(plan.workspace.folder, study.limits)
 
-    def refusal(free: Collection[Step]) -> InputError | None:
+    def refusal(free: Collection[Step]) -> NoRoom | None:
         moments = forecast(study, plan, coming, sizes, FASTEST, cores, free)
         if memory and (step := next((own for own in moments if own.needed > room.memory), None)):
             return _no_memory(step, study, plan, sizes, room, cores)
@@ -47,7 +53,7 @@ def refuse_unfit(
             return _no_disk(fullest, moments, study, plan, sizes, room)
         return None
 
-    if refusal(()) and (error := refusal(_perhaps_free(plan, coming))):  # which reads every session
+    if refusal(()) and (error := refusal(perhaps_free())):
         raise error
 
 
@@ -57,7 +63,7 @@ def refuse_unfit_embedding(
     """The same for the memory of one embedding without a study."""
     network, costs, room = NetworkSize(persons, 0, ties), Costs(FASTEST, cores, 1, 0), room_at(Path())
     if (needed := costs.training(network, settings, on_gpu=on_gpu).needed) > room.memory:
-        raise InputError(
+        raise NoRoom(
             f"The embedding needs at least {size(needed)} of memory, and {room.memory_is} "
             f"{size(room.memory)}.",
             _one_of([*_narrower(costs, network, settings, room), "use a machine or a job with more"]),
@@ -98,9 +104,7 @@ def _perhaps_free(plan: Plan, coming: Sequence[Step]) -> set[Step]:
     return free | dropped | {step for step in coming if not dropped.isdisjoint(step.needs)}
 
 
-def _no_memory(
-    step: Moment, study: StudyFile, plan: Plan, sizes: Sizes, room: Room, cores: int
-) -> InputError:
+def _no_memory(step: Moment, study: StudyFile, plan: Plan, sizes: Sizes, room: Room, cores: int) -> NoRoom:
     changes = []
     if step.step and task_of(step.step) == "_embed":
         costs, given = costs_at(FASTEST, sizes, cores), arguments_of(step.step)
@@ -113,7 +117,7 @@ def _no_memory(
         changes = ["use fewer covariates or baselines"]
     elif step.step and task_of(step.step) == "read_persons":
         changes = ["name fewer attributes"]
-    return InputError(
+    return NoRoom(
         f'The step "{step.name}" needs at least {size(step.needed)} of memory, and {room.memory_is} '
         f"{size(room.memory)}.{_if_judged(sizes, step)}",
         _one_of([*changes, "use a machine or a job with more"]) + _overruling("memory_gb"),
@@ -129,7 +133,7 @@ def _narrower(costs: Costs, network: NetworkSize, settings: DeepWalk | Line, roo
 
 def _no_disk(
     fullest: Moment, moments: Sequence[Moment], study: StudyFile, plan: Plan, sizes: Sizes, room: Room
-) -> InputError:
+) -> NoRoom:
     first = next(moment for moment in moments if moment.disk > room.disk)
     changes = ["choose another disk with --workspace", "free some (`tiescope clean` removes old results)"]
     if first.stage != "network":
@@ -140,7 +144,7 @@ def _no_disk(
             changes.append("lower [explain] repeats")
         if study.limits.spare_gb * GB > room.disk / 10:
             changes.append("set [limits] spare_gb = 0")
-    return InputError(
+    return NoRoom(
         f"The run needs at least {size(fullest.disk)} more disk in {plan.workspace.folder}, and "
         f'{size(room.disk)} {room.disk_is}. It would be full in the step "{first.name}".'
         + _if_judged(sizes, first),

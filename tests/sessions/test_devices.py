@@ -9,6 +9,7 @@ from town import edit, read_events
 import tiescope
 from engine.errors import InputError
 from engine.prediction import boosting
+from sessions import digests
 from sessions.gpu import uses_gpu
 from sessions.verifying import verify
 
@@ -76,7 +77,9 @@ def test_only_the_steps_on_a_gpu_have_a_device_in_their_key(finished):
     }
 
 
-def test_every_fit_goes_to_the_gpu_and_its_results_are_read_without_one(town, cli, monkeypatch):
+def test_every_fit_goes_to_the_gpu_and_its_results_are_read_without_one(
+    town, cli, monkeypatch, tmp_path_factory
+):
     """The stand-in for a GPU is XGBoost on the CPU, with a configuration that says otherwise."""
     asked, grow = [], boosting._grow
     says_cuda = json.dumps({"learner": {"generic_param": {"device": "cuda:0"}}})
@@ -100,6 +103,11 @@ def test_every_fit_goes_to_the_gpu_and_its_results_are_read_without_one(town, cl
         causes = {step.step: step.detail for step in verify(study, session, jobs=1)}
         assert causes["predict vote: covariates, xgb"].startswith("back end: the GPU")
     assert study.run(progress=False).computed == []
+    with monkeypatch.context() as patched:  # in a copy, it is not known at first that the fits still hold
+        patched.setattr(digests, "LARGE_BYTES", town.with_name("ties.csv").stat().st_size - 1)
+        moved = tiescope.open(shutil.copytree(town.parent, tmp_path_factory.mktemp("moved") / "town"))
+        shutil.rmtree(moved.workspace / "results" / study.plan().steps["read survey"].key)
+        assert moved.run(progress=False).computed == ["read survey"]
     assert cli("show", town, "scores").status == 0
     study.export(town.with_name("release"), tables=["scores"])
     assert list(town.with_name("release").rglob("*scores*"))

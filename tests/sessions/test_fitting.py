@@ -18,6 +18,7 @@ from sessions.setup.fitting import peak_memory, refuse_unfit, refuse_unfit_embed
 from sessions.setup.forecast import FASTEST
 from sessions.setup.sizes import NetworkSize
 from sessions.stages.embeddings import VECTORS
+from sessions.store import DRAFTS
 from sessions.study import Study
 from tui import setup_commands
 
@@ -117,6 +118,10 @@ def test_check_shows_the_costs_and_then_refuses(country, cli):
     edit(country, "dimension = 32", "dimension = 128")
     ended = cli("check", country)
     assert (ended.status, "room here" in ended.out, "memory_gb" in ended.err) == (2, True, True)
+    assert "With --cluster slurm a run would start" in ended.out
+    limit(country, memory_gb=4, disk_gb=4)
+    ended = cli("check", country)
+    assert (ended.status, "--cluster" in ended.out, "more disk" in ended.err) == (2, False, True)
     limit(country, memory_gb=30.2, disk_gb=500)
     assert "It may not fit in the 30.2 GB of memory" in cli("check", country).out
 
@@ -165,12 +170,27 @@ def test_a_job_asks_for_more_memory_with_more_cores(country):
     assert utility[1] > utility[0] + 1e9
 
 
-def test_an_import_that_cannot_fit_is_not_started(town, cli, monkeypatch):
+@pytest.mark.parametrize("long", [0, 10**12])
+def test_an_import_that_cannot_fit_is_not_started_but_check_gives_its_figures(town, cli, monkeypatch, long):
+    monkeypatch.setattr(machine, "measure_speeds", lambda _: SPEEDS)
+    monkeypatch.setattr(setup_commands, "LONG_IMPORT_RECORDS", long)
     monkeypatch.setattr(sizes, "rows_in", lambda path, *_: COUNTRY.records if "ties" in path.name else 400)
     limit(town, disk_gb=20)
     ended = cli("check", town)
     assert (ended.status, 'full in the step "import town"' in ended.err) == (2, True)
-    assert not Study(town).workspace.exists()
+    assert ended.out.count("judged from the files") == 1
+    assert not list(Study(town).workspace.glob("results/*/result.json"))
+
+
+def test_what_a_killed_run_left_behind_is_not_held_against_check(town, cli, monkeypatch):
+    monkeypatch.setattr(machine, "measure_speeds", lambda _: SPEEDS)
+    monkeypatch.setattr(setup_commands, "LONG_IMPORT_RECORDS", -1)
+    limit(town, disk_gb=0.02)
+    with (workspace := planned(Study(town))[1].workspace).held():
+        (workspace.results / DRAFTS).mkdir()
+        (workspace.results / DRAFTS / "spill").write_bytes(bytes(20_000_000))
+    ended = cli("check", town)
+    assert ended.status == 0, ended.err
 
 
 def test_before_a_long_import_check_tells_what_it_will_take(town, cli, monkeypatch):

@@ -53,7 +53,7 @@ def print_costs(estimate: Estimate, room: Room, cores: int, *, judged: bool = Fa
         rows.append((duration(need.seconds), size(need.memory), size(need.disk), name))
     say(*aligned([*rows, ("", size(room.memory), size(room.disk), "room here")], right=(0, 1, 2)), "")
     if judged and (lacking := estimate.total.lacks(room)):
-        say(f"! There may be too little {' and '.join(lacking)}. The import will count the ties.", "")
+        say(f"! There may be too little {' and '.join(lacking)}. Only the import can count the ties.", "")
     if (compiling := sum(moment.compiling for moment in estimate.moments)) >= 1 and not judged:
         say(f"The time includes {duration(compiling)} of compiling, which only the first run needs.")
 
