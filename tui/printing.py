@@ -12,13 +12,13 @@ from sessions.findings.gates import has_nothing_to_explain
 from sessions.findings.summary import findings
 from sessions.spreadsheets import as_text
 from sessions.tables import DESCRIPTIONS, Tables
-from tui.draw.charts import Page, table
+from tui.draw.charts import Page, figure, fits_across, table
 from tui.draw.look import GREY, look_for, plain, standard_output
 from tui.options import Form
 from tui.views.catalogue import VIEWS
 from tui.views.view import Scene
 
-MOST_ROWS = 500
+MOST_LINES = 500
 
 
 def print_summary(tables: Tables, console: Console) -> None:
@@ -90,9 +90,22 @@ def print_table(
     elif form == "chart" and name in VIEWS:
         _print(console, VIEWS[name](rows.collect(), Scene(tables, _page(console))))
     else:
-        console.print(table(rows.head(MOST_ROWS).collect(), _page(console)))
-        if count > MOST_ROWS:
-            console.print(plain(f"The first {MOST_ROWS} of {count:,} rows; --csv gives them all.", GREY))
+        _print_rows(rows.head(MOST_LINES).collect(), count, console)
+
+
+def _print_rows(first: pl.DataFrame, count: int, console: Console) -> None:
+    """On a narrow page, what all rows share is said once. If that is too little, a row takes many lines."""
+    page = _page(console)
+    if first.height > 1 and not fits_across(first, page):
+        shared = [column.name for column in first if column.n_unique() == 1]
+        for name in shared:
+            console.print(plain(f"{name}: {figure(first[name][0])}", GREY))
+        first = first.drop(shared)
+    if not fits_across(first, page):
+        first = first.head(MOST_LINES // (first.width + 1))
+    console.print(table(first, page))
+    if count > first.height:
+        console.print(plain(f"The first {first.height} of {count:,} rows; --csv gives them all.", GREY))
 
 
 def _narrowed(rows: pl.LazyFrame, name: str, only: Mapping[str, object]) -> pl.LazyFrame:

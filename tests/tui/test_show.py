@@ -9,11 +9,13 @@ from rich.console import Console
 from town import edit, edit_table, in_new_process
 
 import tiescope
+from sessions.tables import Tables
 from tui import progress
 from tui.app.panes import PANES
 from tui.draw.charts import Page
 from tui.draw.look import ASCII, UNICODE
 from tui.draw.tracks import Scale, axis, bar, box, dots, histogram, interval
+from tui.printing import print_table
 from tui.views.catalogue import VIEWS
 from tui.views.view import Scene
 
@@ -67,6 +69,20 @@ def test_every_table_prints_in_every_form(finished, cli):
             ended = cli("show", finished, name, *form)
             assert ended.status == 0, ended.err
             assert ended.out.strip()
+
+
+@pytest.mark.parametrize(("width", "rows", "shared"), [(200, 500, 0), (60, 500, 1), (12, 166, 1)])
+def test_rows_take_about_500_lines_on_any_page(monkeypatch, capsys, width, rows, shared):
+    monkeypatch.setattr("tui.draw.look.REDIRECTED_WIDTH", width)
+    wide = pl.DataFrame(
+        {"embedding": "e" * 50, "position": range(900), "ties": 7 * pl.int_range(900, eager=True)}
+    )
+    print_table(Tables.of({"utility": wide}), "utility", "rows", {})
+    out = capsys.readouterr().out
+    assert 498 <= len(out.splitlines()) < 515
+    assert f"The first {rows} of 900 rows" in " ".join(out.split())
+    assert out.count("embedding:") == shared
+    assert f"{7 * (rows - 1):,}" in out
 
 
 def test_a_dimension_can_be_chosen(finished, cli):

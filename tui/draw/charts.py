@@ -132,11 +132,18 @@ def figure(value: object) -> str:
     return str(value)
 
 
+def fits_across(rows: pl.DataFrame, page: Page) -> bool:
+    """Return whether each row of a table fits on one line."""
+    widths = [
+        max([len(column.name), *(plain(figure(value)).cell_len for value in column)]) for column in rows
+    ]
+    return sum(widths) + GAP * (len(widths) - 1) <= page.width
+
+
 def table(rows: pl.DataFrame, page: Page) -> RenderableType:
     """Return rows as a table, or one below the other where the page is too narrow: no figure is ever cut."""
     cells = [[plain(figure(value)) for value in row] for row in rows.iter_rows()]
-    widths = [max([len(name), *(row[at].cell_len for row in cells)]) for at, name in enumerate(rows.columns)]
-    if sum(widths) + GAP * (len(widths) - 1) > page.width:
+    if not fits_across(rows, page):
         pairs = Table.grid(padding=(0, GAP))
         pairs.add_column(style=GREY)
         pairs.add_column(overflow="fold")
