@@ -20,7 +20,7 @@ from sessions.digests import digest_of, read_json, stamp_of, write_json
 from sessions.eviction import Evictor
 from sessions.journal import Journal, Listener, tell_of_waiting
 from sessions.places import folder_of, named_by
-from sessions.session import INPUTS, STEPS, entry_of, listing, new_session, versions_of
+from sessions.session import INPUTS, STEPS, entry_of, listing, new_session, ran_last, versions_of
 from sessions.steps import Plan
 from sessions.store import Workspace
 
@@ -84,6 +84,8 @@ def find(study: Path) -> Found | None:
 def remember(plan: Plan, study: Path, before: Found, conditions: str, summary: str) -> None:
     """Keep the summary, if the plan has nothing left to do and the study is as found `before` planning."""
     workspace, steps = plan.workspace, plan.steps.values()
+    if not ran_last(workspace, before.text):  # it was edited during the run, so no run has checked it
+        return
     with suppress(*UNREADABLE):
         results = _results(workspace, planned := listing(steps))  # first, for an eviction may come between
         is_covered = find(study) == before and set(workspace.inputs.seen) <= set(before.files)

@@ -220,6 +220,14 @@ def test_source_that_is_edited_during_a_run_is_seen(run, finished, monkeypatch):
     assert [run(finished).planned for _ in range(3)] == [True, True, False]
 
 
+def test_a_study_that_is_edited_during_a_run_is_checked_by_the_next(run, finished, monkeypatch):
+    full_run, edited = Study.run, finished.read_text() + "# a remark\n"
+    monkeypatch.setattr(
+        Study, "run", lambda *given, **more: (full_run(*given, **more), finished.write_text(edited))[0]
+    )
+    assert [run(finished).planned for _ in range(3)] == [True, True, False]
+
+
 def test_each_kind_of_terminal_gets_its_own_summary(run, idle, monkeypatch):
     for name in ("NO_COLOR", "COLORTERM", "COLUMNS", "TTY_COMPATIBLE"):
         monkeypatch.delenv(name, raising=False)
