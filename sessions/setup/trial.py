@@ -1,4 +1,4 @@
-"""A few seconds of each kind of work on made-up data. Run as a program, it prints JSON: speeds or a failure."""
+"""A few seconds of each kind of work on made-up data. As a program, it prints the speeds, or a failure."""
 
 import json
 import sys
