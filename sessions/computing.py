@@ -1,6 +1,8 @@
 """Computing one step: from sources that are checked before and after, with checkpoints, into the store."""
 
+import ctypes
 import gc
+import sys
 from collections.abc import Callable, Mapping
 
 from threadpoolctl import threadpool_limits
@@ -74,4 +76,11 @@ def compute(
         record = step.recipe | {"seconds": seconds, "cores": cores, "session": None, **(noted or {})}
         record |= gpu_record(step)
         workspace.keep(folder, key, record, checkpoints.curves, heed)
+    _give_back_memory()
     return seconds
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what a step's threads have freed, and it would count towards the next step's peak."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -88,7 +88,7 @@ class Costs:
         return Cost(seconds, memory, needed, stored, scratch, (NUMBA,), kernels, 0.75 * memory)
 
     def reading(self, rows: int, columns: int) -> Cost:
-        seconds = SMALL_SECONDS + self.speeds.key * rows * (6 + 2 * columns)
+        seconds = SMALL_SECONDS + self.speeds.key * rows * (9 + 3 * columns)
         memory = rows * (READ_BYTES + READ_CELL_BYTES * columns) + 250 * min(rows, 1 << 18)
         disk = SMALL_BYTES + (0 if self.are_least else rows * (4 + 1.5 * columns))
         return Cost(seconds, memory, rows * (16 + 4 * columns), disk, kept=0.75 * memory)
@@ -276,4 +276,4 @@ class Costs:
 
     def _pass_seconds(self, network: NetworkSize, width: int) -> float:
         wider = max(1, width / work.USUAL.dimension)
-        return self.speeds.arc * 2 * network.ties * wider * work.pass_slowing(network.persons)
+        return self.speeds.arc * 2 * network.ties * wider * work.pass_slowing(network.persons, self.cores)

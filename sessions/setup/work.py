@@ -35,12 +35,17 @@ def beyond_cache(persons: int, per_tenfold: float = 0.5) -> float:
 
 
 def import_slowing(persons: int) -> float:
-    """The trial's one small file of text goes a little slower than large files do."""
-    return 0.75 * beyond_cache(persons, 0.15)
+    """The trial's one small file of text goes slower than large files do."""
+    return 0.65 * beyond_cache(persons, 0.15)
 
 
-def pass_slowing(persons: int) -> float:
-    return beyond_cache(persons, 0.35)
+def pass_slowing(persons: int, cores: int) -> float:
+    """The trial's network is one span, and so is passed over on one core."""
+    return beyond_cache(persons, 0.3) / math.pow(cores, 0.8)
+
+
+def training_slowing(persons: int) -> float:
+    return beyond_cache(persons, 0.3)
 
 
 def tokens(persons: int, settings: DeepWalk) -> float:
@@ -51,13 +56,13 @@ def tokens(persons: int, settings: DeepWalk) -> float:
     negatives = (settings.negatives + 1) / (USUAL.negatives + 1)
     if settings.backend == "gensim":
         return count * 30 * math.sqrt(width) * pairs * negatives
-    return count * math.pow(width, 0.9) * math.sqrt(pairs * negatives) * beyond_cache(persons)
+    return count * math.pow(width, 0.9) * math.sqrt(pairs * negatives) * training_slowing(persons)
 
 
 def samples(persons: int, ties: int, settings: Line) -> float:
     """LINE's sampled arcs, in tokens of DeepWalk."""
     epochs = settings.for_network(persons, 2 * ties).epochs or 0
-    return 0.4 * 2 * ties * epochs * padded(settings.dimension) / LANES * beyond_cache(persons)
+    return 0.4 * 2 * ties * epochs * padded(settings.dimension) / LANES * training_slowing(persons)
 
 
 def padded(width: int) -> int:
