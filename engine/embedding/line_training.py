@@ -113,5 +113,5 @@ def _train(
             for number in range(low, high):
                 block_changes(table, factors, layout, number, now, bench, thread, changes)
         else:
-            add_changes(table, changes, blocks, ROWS, shard, thread)
+            add_changes(table, changes, blocks * ROWS, low * ROWS, high * ROWS, thread)
         finish_task(counters)

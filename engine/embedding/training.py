@@ -221,6 +221,8 @@ def _train(
                     centres, contexts, strip, number, size, sides, now, bench, thread, to_centres, to_contexts
                 )
         else:
-            add_changes(centres, to_centres, strips, strip.positions, shard, thread)
-            add_changes(contexts, to_contexts, strips, strip.positions + strip.negatives, shard, thread)
+            rows = strip.positions
+            add_changes(centres, to_centres, strips * rows, low * rows, high * rows, thread)
+            rows += strip.negatives
+            add_changes(contexts, to_contexts, strips * rows, low * rows, high * rows, thread)
         finish_task(counters)

@@ -1,8 +1,8 @@
 """Adding a batch of row changes to a table, with the same result on any number of threads.
 
 A batch reads frozen tables and writes its changes aside. Then each person's changes are summed in the order
-in which they stand, and added by one shard. For narrow rows a hash of the person names that shard. Wide
-rows cost more to pass between cores' caches, so they go to the shard that wrote the person's first change.
+in which they stand, and added by the shard that wrote the first of them. Most persons occur in one shard
+only, so that neither their changes nor their rows have to travel from one core's cache to another's.
 """
 
 from typing import NamedTuple
@@ -26,7 +26,6 @@ so those of a hub, or of a household that traps its walks, would overshoot and g
 learning rate falls the limit ceases to act, so the optimum stays where it was.
 """
 
-_WIDE = 64
 _LOOK_AHEAD = 16
 _HALF, _EMPTY = np.uint64(32), np.uint64(2**64 - 1)
 
@@ -68,18 +67,7 @@ def _taken_by_another(entry: np.uint64, person: np.uint64) -> bool:
 
 
 @inlined
-def _queue_by_hash(changes: Changes, count: int, shard: int, thread: int) -> int:
-    """List in order all changes of the persons whose hash falls to the shard."""
-    rows, queue, shards, queued = changes.rows, changes.queues[thread, 0], np.uint64(len(changes.slots)), 0
-    for change in range(count):
-        queue[np.uint64(queued)] = change
-        owner = np.int64((_scramble(rows[change]) * shards) >> _HALF)
-        queued += (owner == shard) & (rows[change] != NOBODY)
-    return queued
-
-
-@inlined
-def _queue_by_writer(changes: Changes, count: int, low: int, high: int, thread: int) -> int:
+def _queue_changes(changes: Changes, count: int, low: int, high: int, thread: int) -> int:
     """List in order all changes of the persons with one from `low` to `high`, and of a few others."""
     rows, queue, marks = changes.rows, changes.queues[thread, 0], changes.marks[thread]
     last_mark, queued = np.uint64(len(marks) - 1), 0
@@ -93,20 +81,15 @@ def _queue_by_writer(changes: Changes, count: int, low: int, high: int, thread: 
 
 
 @kernel(_nrt=False)
-def add_changes(table: Vectors, changes: Changes, groups: int, size: int, shard: int, thread: int) -> None:
-    """Sum the changes of each of the shard's persons, limit the sum, and add it.
+def add_changes(table: Vectors, changes: Changes, count: int, low: int, high: int, thread: int) -> None:
+    """For each person whose first change is from `low` to `high`, add the limited sum of their changes.
 
-    The batch has `groups` times `size` changes, and the shards wrote equal shares of the groups. Indices
-    are unsigned where it counts, which spares numba's test for a negative index.
+    The batch has `count` changes. Indices are unsigned where it counts, which spares numba's test for a
+    negative index.
     """
     rows, amounts, width = changes.rows, changes.amounts, table.shape[1]
     queue, repeats, slots = changes.queues[thread, 0], changes.queues[thread, 1], changes.slots[thread]
-    firsts, shards, count = changes.queues[thread, 2], len(changes.slots), groups * size
-    if width >= _WIDE and shards > 1:
-        low, high = groups * shard // shards * size, groups * (shard + 1) // shards * size
-        queued = _queue_by_writer(changes, count, low, high, thread)
-    else:
-        low, high, queued = 0, count, _queue_by_hash(changes, count, shard, thread)
+    firsts, queued = changes.queues[thread, 2], _queue_changes(changes, count, low, high, thread)
 
     # Whether a person is new cannot be predicted, so nothing below branches on it.
     last_slot = np.uint64(len(slots) - 1)

@@ -122,7 +122,7 @@ def test_frequent_persons_are_kept_as_word2vec_keeps_them_but_the_rarest_always(
     np.testing.assert_array_equal(keep_chances(visits, 0), 1)
 
 
-@given(shards=st.integers(1, 5), persons=st.integers(1, 300), width=st.sampled_from([16, 48, 64, 80]))
+@given(shards=st.integers(1, 5), persons=st.integers(1, 300), width=st.sampled_from([16, 48]))
 def test_changes_are_summed_by_person_and_limited(shards, persons, width):
     random, count = np.random.default_rng(persons), 250
     table = random.normal(size=(persons, width)).astype(np.float32)
@@ -134,8 +134,9 @@ def test_changes_are_summed_by_person_and_limited(shards, persons, width):
         np.add.at(sums, changes.rows[:count], changes.amounts[:count])
         sums = sums[:persons]
         expected = table + sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True) / LONGEST_MOVE, 1)
+        cuts = [0, *np.sort(random.integers(count, size=shards - 1)), count]
         for shard in random.permutation(shards):
-            add_changes(table, changes, count // 10, 10, shard, 0)
+            add_changes(table, changes, count, cuts[shard], cuts[shard + 1], 0)
         np.testing.assert_allclose(table, expected, atol=1e-5)
 
 
