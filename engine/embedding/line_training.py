@@ -10,12 +10,12 @@ from engine.compiled import kernel
 from engine.embedding.arcs import Arcs, draw_arcs
 from engine.embedding.descent import row_blocks
 from engine.embedding.line_gradient import PACE, ROWS, TIES, WEIGHT, Bench, Layout, block_changes
-from engine.embedding.pages import merge_small_pages
 from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NOISE_POWER, Streams
 from engine.embedding.settings import Line
 from engine.embedding.updates import BATCH_BYTES, Changes, add_changes
 from engine.lanes import aligned_empty, aligned_zeros
+from engine.pages import merge_small_pages
 
 START_RANGE = 0.05
 """Narrower than the published start, whose noise a short run would not get rid of."""

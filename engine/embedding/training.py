@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from engine.arrays import Ints, Offsets, PersonIds, Vectors
 from engine.compiled import inlined, kernel
 from engine.embedding.descent import row_blocks
-from engine.embedding.pages import merge_small_pages
 from engine.embedding.relay import Crew, finish_task, take_task
 from engine.embedding.sampling import NoiseTable, Streams, draw_negatives, noise_table, random_below
 from engine.embedding.settings import DeepWalk
@@ -18,6 +17,7 @@ from engine.embedding.skipgram import Bench, Strip, strip_changes
 from engine.embedding.updates import BATCH_BYTES, NOBODY, Changes, add_changes
 from engine.embedding.walks import Walker, walk_from
 from engine.lanes import aligned_empty, padded
+from engine.pages import merge_small_pages
 
 _CERTAIN = 2**31
 _PERSONS_PER_POSITION = 1.5

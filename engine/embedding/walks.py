@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from engine.arrays import Ints, Offsets, PersonIds
 from engine.compiled import inlined, kernel
-from engine.embedding.pages import prefer_huge_pages
 from engine.embedding.sampling import random_below
 from engine.lanes import prefetch
+from engine.pages import prefer_huge_pages
 
 FLOCK = 128
 """The most walks that step together, so that their cache misses overlap."""

@@ -204,7 +204,6 @@ class Costs:
             vectors + MB,
             libraries=(NUMBA,),
             kernels=("explanation.utility",),
-            kept=histograms,
         )
 
     def strength(self, persons: int, width: int, listed: int, attributes: int) -> Cost:

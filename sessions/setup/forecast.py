@@ -20,11 +20,11 @@ FASTEST = replace(Speeds(*(0.0 for _ in fields(Speeds))), record=1 / 20e6)
 """For a forecast without a trial. Only the import's disk depends on time, and it is no quicker than this."""
 BARE_BYTES = 170 * MB
 """A process that has read a study, with polars, numpy and pyarrow."""
-LIBRARIES = {NUMBA: (130 * MB, 0.15), TORCH: (210 * MB, 0.45), MODELS: (130 * MB, 0.4)}
+LIBRARIES = {NUMBA: (130 * MB, 0.15), TORCH: (210 * MB, 0.45), MODELS: (210 * MB, 0.4)}
 """Their memory, which stays once a step has loaded them, and their share of the time to load all."""
 COMPILER_BYTES = 100 * MB
-MOST_KEPT_BYTES, KEPT_SECONDS = 700 * MB, 10
-"""Allocators keep freed memory for later use, and give half of it back in about so long."""
+MOST_KEPT_BYTES, KEPT_SECONDS = 700 * MB, 5
+"""polars keeps freed memory for later use, and gives half of it back in about so long."""
 LEAST_LEFT = 0.05
 """Of a step that has a checkpoint, however long it has already taken."""
 COMPILING = {
@@ -97,8 +97,9 @@ class _Process:
 
     def peak(self, cost: Cost) -> float:
         libraries = sum(LIBRARIES[library][0] for library in self._libraries)
-        own = cost.memory + max(0, self._freed - cost.kept) / (1 + cost.seconds / KEPT_SECONDS)
-        self._freed = max(self._freed, min(cost.kept, MOST_KEPT_BYTES))
+        left = self._freed / (1 + cost.seconds / KEPT_SECONDS)
+        own = cost.memory + max(0, left - cost.kept)
+        self._freed = max(left, min(cost.kept, MOST_KEPT_BYTES))
         return BARE_BYTES + libraries + COMPILER_BYTES * self._has_compiled + own
 
 

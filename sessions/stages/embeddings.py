@@ -50,6 +50,18 @@ class Embedding:
         return self.ties, self.raw, self.dine
 
 
+def mapped_vectors(stored: Output) -> "Vectors":
+    """Return an embedding's vectors, for a step that reads all of them in no order."""
+    import numpy as np
+
+    from engine.pages import merge_small_pages, prefer_huge_pages
+
+    vectors: Vectors = np.load(stored.path(VECTORS), mmap_mode="r")
+    prefer_huge_pages(vectors)
+    merge_small_pages(vectors)
+    return vectors
+
+
 def _embed(job: Job, *, ties: Output, settings: DeepWalk | Line, seed: int, device: Device = "cpu") -> None:
     import numpy as np
 
@@ -109,7 +121,7 @@ def disentangle(job: Job, *, embedding: Output, seed: int, device: Device = "cpu
 
     from engine.embedding.dine import dine
 
-    vectors = np.load(embedding.path(VECTORS), mmap_mode="r")
+    vectors = mapped_vectors(embedding)
     out = job.array(VECTORS, np.float32, vectors.shape)
     report = dine(
         vectors,

@@ -9,7 +9,7 @@ import polars as pl
 
 from sessions import input_sections
 from sessions.sections import StudyFile
-from sessions.stages.embeddings import VECTORS
+from sessions.stages.embeddings import VECTORS, mapped_vectors
 from sessions.stages.explanation import Explained
 from sessions.stages.networks import TIES
 from sessions.stages.people import KEYS, variable_file
@@ -56,7 +56,7 @@ def map_utility(
     from engine.regions.aggregation import pair_utility
     from engine.regions.utility import region_strength
 
-    names, h = regions.frame(NAMES), np.load(dine.path(VECTORS), mmap_mode="r")
+    names, h = regions.frame(NAMES), mapped_vectors(dine)
     dimension = selected.frame(SELECTED)["dimension"].item()
     q, terms = np.empty((names.height, h.shape[1])), np.empty((names.height, h.shape[1]), np.int64)
     gamma, counts = np.empty((2, names.height, names.height))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from sessions.stages.attributes import Attributes
-from sessions.stages.embeddings import VECTORS, Embedding
+from sessions.stages.embeddings import VECTORS, Embedding, mapped_vectors
 from sessions.stages.networks import TIES, Layers, naming
 from sessions.stages.people import KEYS
 from sessions.steps import Job, Labels, Output, Plan, Step, table_file, task
@@ -33,7 +33,7 @@ def pass_over_ties(job: Job, *, ties: Output, dine: Output) -> None:
     from engine.explanation.utility import edge_utility
     from engine.network.store import open_network
 
-    h = np.load(dine.path(VECTORS), mmap_mode="r")
+    h = mapped_vectors(dine)
     strength = job.array(STRENGTH, np.float32, h.shape)
     found = edge_utility(open_network(ties.folder), h, strength, jobs=job.cores, progress=job.progress)
     strength.flush()
@@ -87,14 +87,13 @@ def break_down_strength(job: Job, *, utility: Output, ties: Output, attributes: 
 def pass_over_differences(
     job: Job, *, ties: Output, keys: Output, dine: Output, attributes: Attributes, selected: Output
 ) -> None:
-    import numpy as np
 
     from engine.explanation.differences import utility_by_difference
     from engine.network.store import open_network
 
     if (dimension := selected.frame(SELECTED)["dimension"].item()) is None:
         return
-    h, network = np.load(dine.path(VECTORS), mmap_mode="r"), open_network(ties.folder)
+    h, network = mapped_vectors(dine), open_network(ties.folder)
     found = utility_by_difference(
         network,
         h,

@@ -9,12 +9,12 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 from engine.embedding import relay
-from engine.embedding.pages import merge_small_pages
 from engine.embedding.sampling import Streams, draw_negatives, noise_table
 from engine.embedding.settings import DeepWalk
 from engine.embedding.training import NumbaTrainer, keep_chances
 from engine.embedding.updates import LONGEST_MOVE, NOBODY, Changes, add_changes
 from engine.embedding.walks import Walker, shuffled
+from engine.pages import merge_small_pages
 
 
 def random_ties(persons):

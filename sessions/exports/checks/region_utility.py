@@ -17,7 +17,7 @@ from sessions.exports.checks.regions import without_private
 from sessions.exports.checks.sources import Source, Vectors, sources
 from sessions.exports.desk import TALLY, Desk, given
 from sessions.exports.sheet import Sheet, following, named
-from sessions.stages.embeddings import VECTORS
+from sessions.stages.embeddings import mapped_vectors
 from sessions.stages.people import KEYS
 from sessions.stages.region_table import NAMES
 from sessions.stages.region_utility import STRENGTHS, Q, correlate
@@ -40,7 +40,7 @@ ABOUT = {
 @task("regions", version=2)
 def count_pair_utility(job: Job, *, vectors: Vectors, persons: Output, homes: Output, regions: int) -> None:
     network, marks = open_network(vectors.ties.folder), marks_of(vectors.keys.frame(KEYS)["key"])
-    h, placed = np.load(vectors.dine.path(VECTORS), mmap_mode="r"), homes_in(vectors.keys, persons, homes)
+    h, placed = mapped_vectors(vectors.dine), homes_in(vectors.keys, persons, homes)
     job.save(
         TALLY,
         tally_pair_utility(

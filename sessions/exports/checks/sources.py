@@ -24,7 +24,7 @@ from engine.reading.keys import rows_of
 from sessions.digests import digest_of
 from sessions.exports.desk import TALLY, Desk, given
 from sessions.stages.attributes import Attributes
-from sessions.stages.embeddings import VECTORS
+from sessions.stages.embeddings import VECTORS, mapped_vectors
 from sessions.stages.people import KEYS
 from sessions.stages.utility import STRENGTH
 from sessions.steps import Call, Job, Output, Step, table_file, task
@@ -44,7 +44,7 @@ class Vectors:
     dimension: int
 
     def tallies(self, job: Job, groupings: Sequence[Grouping]) -> list[Tallies]:
-        marks, h = marks_of(self.keys.frame(KEYS)["key"]), np.load(self.dine.path(VECTORS), mmap_mode="r")
+        marks, h = marks_of(self.keys.frame(KEYS)["key"]), mapped_vectors(self.dine)
         network = open_network(self.ties.folder)
         return tally_utility(
             network, marks, h, self.dimension, groupings, jobs=job.cores, progress=job.progress

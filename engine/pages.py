@@ -1,7 +1,7 @@
-"""Huge pages for a network that is mapped from a file, where the system has them (Linux).
+"""Huge pages for arrays that are mapped from a file and read at random, where the system has them (Linux).
 
-Each step of a walk lands on another page. With small pages, finding the page takes as long as reading it.
-numpy asks for huge pages for its own large arrays.
+Each step of a walk, and each tie of a pass, lands on another page. With small pages, finding the page takes
+as long as reading it. numpy asks for huge pages for its own large arrays.
 """
 
 import mmap
@@ -24,7 +24,7 @@ def prefer_huge_pages(array: NDArray[Any]) -> None:
             mapped.madvise(mmap.MADV_HUGEPAGE)
 
 
-def merge_small_pages(array: NDArray[Any], report: Callable[[], None]) -> None:
+def merge_small_pages(array: NDArray[Any], report: Callable[[], None] = lambda: None) -> None:
     """Turn the small pages that writing or reading the array's file left in memory into huge ones."""
     if sys.platform == "linux" and (mapped := _map_behind(array)):
         for start in range(0, len(mapped), _BLOCK_BYTES):
