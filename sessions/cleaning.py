@@ -85,7 +85,8 @@ def drop_unwanted_checkpoints(plan: Plan) -> None:
 def _unwanted_checkpoints(plan: Plan) -> Iterator[Path]:
     """A step has a checkpoint only if all that it needs was done, so the keys known now are those wanted."""
     if folders := sorted(plan.workspace.checkpoints.glob("*")):
-        due = [step for step in plan.steps.values() if not step.result and step.is_due]
+        lacking = (step for step in plan.steps.values() if not step.result or step.output().is_evicted)
+        due = [step for step in lacking if step.is_due]
         if all(step.ready for step in due):
             wanted = {step.key for step in due}
             yield from (folder for folder in folders if folder.stem not in wanted)

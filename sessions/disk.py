@@ -37,4 +37,8 @@ def move(source: Path, target: Path) -> None:
 
 
 def bytes_under(path: Path) -> int:
-    return sum(map(bytes_under, path.iterdir())) if path.is_dir() else path.lstat().st_size
+    """What is not there counts as nothing: a run renames its lease and its drafts all the time."""
+    try:
+        return sum(map(bytes_under, path.iterdir())) if path.is_dir() else path.lstat().st_size
+    except FileNotFoundError:
+        return 0

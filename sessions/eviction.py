@@ -7,6 +7,7 @@ files are computed again when a step needs them.
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from sessions.disk import bytes_under
 from sessions.steps import Contest, Output, Plan, Step
 
 SCORING_STAGES = ("dine", "predict")
@@ -45,57 +46,68 @@ def first_to_compute(step: Step) -> Step:
     return next((first_to_compute(output.step) for output in step.reads if output.is_evicted), step)
 
 
-class Evictor:
-    """Knows which bulky files of one plan are needed. `named` are steps that the user asked for."""
+def keep_named(plan: Plan, names: Collection[str]) -> None:
+    """Have the plan keep the bulky files of these steps, and those that they are made from."""
+    asked = {step for step in plan.steps.values() if step.bulky and step.name in names}
+    for step in reversed(plan.steps.values()):
+        if step in asked:
+            asked.update(output.step for output in step.reads if output.bulky)
+    plan.kept |= asked
 
-    def __init__(self, plan: Plan, named: Collection[str] = ()) -> None:
+
+def bulky_bytes(step: Step) -> int:
+    return sum(bytes_under(step.result.folder / name) for name in step.bulky) if step.result else 0
+
+
+class Evictor:
+    """Knows which bulky files of one plan are needed.
+
+    Files go by key, for two steps may share a result: an embedding of the whole network, say, and one of
+    layers that hold every tie.
+    """
+
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._readers: dict[Step, list[Step]] = {step: [] for step in plan.steps.values() if step.bulky}
         for step in plan.steps.values():
             for output in step.reads:
                 if output.bulky:
                     self._readers[output.step].append(step)
-        self._kept = set(plan.kept)
-        for step in reversed(self._readers):
-            if step.name in named or any(
-                reader.name in named for reader in self._readers[step] if reader.bulky
-            ):
-                self._kept.add(step)
-                named = {*named, step.name}
         self._means: dict[Step, float] = {}
-        self._bytes: dict[Step, int] = {}
+        self._bytes: dict[str, int] = {}
 
     def is_wanting(self, step: Step) -> bool:
         """Return whether a run must compute the step: it has no result, or lacks files that it must keep."""
-        return not step.result or (step in self._kept and step.output().is_evicted)
+        return not step.result or (step in self._plan.kept and step.output().is_evicted)
 
     def evict(self) -> list[Step]:
         """Remove spare files, the oldest first, until they are within the allowance. Return whose went."""
         allowance = self._plan.spare_bytes
-        stored = {step: size for step in self._readers if (size := self._bytes_of(step))}
-        if sum(stored.values()) <= allowance:
+        stored = {step.key: step for step in self._readers if self._bytes_of(step)}
+        if sum(map(self._bytes_of, stored.values())) <= allowance:
             return []
-        needed, evicted = self._needed(), []
-        spare = [step for step in stored if step not in needed]
-        left = sum(stored[step] for step in spare)
+        needed, evicted = {step.key for step in self._needed() if step.result}, []
+        spare = [step for key, step in stored.items() if key not in needed]
+        left = sum(map(self._bytes_of, spare))
         for step in spare:
             if left <= allowance:
                 break
             assert step.result is not None
             step.workspace.evict(step.result, step.bulky)
-            left, self._bytes[step] = left - stored[step], 0
+            left, self._bytes[step.key] = left - self._bytes[step.key], 0
             evicted.append(step)
         return evicted
 
     def _bytes_of(self, step: Step) -> int:
-        if step not in self._bytes and step.result:
-            files = (step.result.folder / name for name in step.bulky)
-            self._bytes[step] = sum(file.stat().st_size for file in files if file.exists())
-        return self._bytes.get(step, 0)
+        if not step.result:
+            return 0
+        if step.key not in self._bytes:
+            self._bytes[step.key] = bulky_bytes(step)
+        return self._bytes[step.key]
 
     def _needed(self) -> set[Step]:
-        needed = self._kept.union(*map(self._in_the_running, self._plan.contests))
-        coming_back = {step for step in self._kept if self.is_wanting(step)}
+        needed = self._plan.kept.union(*map(self._in_the_running, self._plan.contests))
+        coming_back = set(filter(self.is_wanting, self._plan.kept))
         for step in reversed(self._readers):
             if any(not reader.result or reader in coming_back for reader in self._readers[step]):
                 needed.add(step)

@@ -28,10 +28,13 @@ class Failure:
     def details(self) -> dict[str, object]:
         return asdict(self)
 
-    def seen_from(self, folder: Path) -> "Failure":
-        """Return it without the path of the study's folder, which may hold its user's name."""
-        start = f"{folder.absolute()}{os.sep}"
-        return Failure(self.problem.replace(start, ""), self.fix.replace(start, ""), self.trace)
+
+class WithAside(InputError):
+    """Its fix ends in an `aside` that may name a computer or its user, which no session may hold."""
+
+    def __init__(self, problem: str, fix: str, aside: str) -> None:
+        super().__init__(problem, f"{fix} {aside}")
+        self.public_fix = f"{fix} In a terminal, the same command says more."
 
 
 class StepsFailed(Exception):
@@ -86,6 +89,13 @@ def failure_of(error: BaseException) -> Failure:
         "this is a fault in tiescope; please report these lines. Finished steps are kept.",
         tuple(f"at {'/'.join(Path(f.filename).parts[-2:])}:{f.lineno} in {f.name}" for f in frames),
     )
+
+
+def for_the_record(error: BaseException, study_folder: Path) -> Failure:
+    """Return a failure without any aside or the path of the study's folder, which may name its user."""
+    failure, start = failure_of(error), f"{study_folder.absolute()}{os.sep}"
+    fix = error.public_fix if isinstance(error, WithAside) else failure.fix
+    return Failure(failure.problem.replace(start, ""), fix.replace(start, ""), failure.trace)
 
 
 def is_full(error: BaseException) -> bool:

@@ -57,6 +57,8 @@ class RunState:
     done: dict[str, str] = field(default_factory=dict)
     """The key of each step that it has finished, or found finished."""
     failures: dict[str, tuple[str, Failure]] = field(default_factory=dict)
+    ended_by: Failure | None = None
+    """What ended the run, if no step's failure tells of it."""
     log: deque[Event] = field(default_factory=lambda: deque(maxlen=LOG_EVENTS))
     memory: tuple[float, float] | None = None
     changes: int = 0
@@ -124,6 +126,7 @@ class RunState:
             self.failures[event["step"]] = event["key"], failure
         elif kind == "run_ended":
             self.state = event["ending"]
+            self.ended_by = Failure(event["problem"], event["fix"]) if "fix" in event else None
 
 
 class Follower:

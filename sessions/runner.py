@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.errors import InputError, choose_from
 from engine.progress import part_of
 from sessions.cleaning import drop_unwanted_checkpoints
-from sessions.eviction import Evictor, first_to_compute, running_order
-from sessions.failures import Failure, Interrupted, StepsFailed, debugging, failure_of
+from sessions.eviction import Evictor, first_to_compute, keep_named, running_order
+from sessions.failures import Failure, Interrupted, StepsFailed, debugging, failure_of, for_the_record
 from sessions.journal import Journal
 from sessions.lease import Busy
 from sessions.pulse import Pulse
@@ -19,6 +20,9 @@ from sessions.step_queue import StepQueue
 from sessions.steps import STAGES, Plan, Step
 from sessions.store import Damaged
 from sessions.workers import Hiring, Outcome, Sitting, ThisProcess, Workers
+
+if TYPE_CHECKING:
+    from sessions.admission import Admission
 
 
 @dataclass(frozen=True)
@@ -72,9 +76,9 @@ class Runner:
     _damage: set[tuple[str, str]] = field(default_factory=set)
     _queue: StepQueue = field(default_factory=StepQueue)
     _coming_back: set[str] = field(default_factory=set)
-    _judged_before_import: bool | None = None
     _has_work: bool = False
     _evictor: Evictor = field(init=False)
+    _admission: "Admission" = field(init=False)
 
     def run(self) -> list[str]:
         """Return the names of the steps computed."""
@@ -92,8 +96,9 @@ class Runner:
             ending = "failed" if self.failures else "done"
         except Exception as error:
             ending = "refused" if isinstance(error, InputError) else "failed"
-            if (failure := failure_of(error)) not in self.failures.values():  # no step's event tells of it
-                why["problem"] = failure.seen_from(self.plan.workspace.inputs.study_folder).problem
+            if failure_of(error) not in self.failures.values():  # no step's event tells of it
+                failure = for_the_record(error, self.plan.workspace.inputs.study_folder)
+                why = {"problem": failure.problem, "fix": failure.fix}
             raise
         finally:
             self._end(ending, **why)
@@ -114,12 +119,20 @@ class Runner:
         self._announce()
         if not self._queue:
             return
+        from sessions.admission import Admission  # here, for a run with nothing to do needs no estimates
+
         self._has_work = True
+        self._admission = Admission(
+            self.study, self.cores, self._queue, self.failures, on_this_machine=self.computes_here
+        )
+        self._admission.follow(self.plan, self.goal.steps(self.plan))
         flush_session(self.session)
-        with self.hire(Sitting(self.session, self.journal, self.cores, pulse.check)) as workers:
+        self._evict()  # what a killed run has left, or a larger allowance
+        sitting = Sitting(self.session, self.journal, self.cores, pulse.check)
+        with self.hire(sitting, lambda: self.plan) as workers:
             while self._queue:
                 if not self._advance(workers, pulse) and (
-                    ended := workers.next_ended(self._queue.unblocked())
+                    ended := workers.next_ended(self._admission.startable())
                 ):
                     self._take(*ended)
 
@@ -143,32 +156,19 @@ class Runner:
             queue.drop(step)
         elif queue.collides(first):
             queue.put_off(step)
-        elif not workers.has_room():
-            return False
         else:
+            self._admission.refuse_unfit(first)  # before a job is asked for, which may be queued for hours
+            if not (workers.has_room() and self._admission.admits(first)):
+                return False  # no later step overtakes it, or embeddings would pile up unscored
             self._start(first, workers)
         return True
 
     def _start(self, step: Step, workers: Workers) -> None:
-        self._refuse_unfit()
         if step.result:
             self._coming_back.add(step.name)
         self.journal.write("step_began", step=step.name, key=step.key)
         self._queue.begin(step)
         workers.start(step)
-
-    def _refuse_unfit(self) -> None:
-        """Judge the run before its first step, and again once the sizes of its networks are known."""
-        if self._judged_before_import is False:
-            return
-        from sessions.setup.fitting import refuse_unfit
-        from sessions.stages.networks import import_ties
-
-        is_before = any(step.call and step.call.task is import_ties for step in self._queue.waiting)
-        if is_before != self._judged_before_import:
-            self._judged_before_import = is_before
-            steps = self.goal.steps(self.plan)
-            refuse_unfit(self.study, self.plan, steps, self.cores, memory=self.computes_here)
 
     def _take(self, step: Step, outcome: Outcome) -> None:
         is_to_repeat = self._settle(step, outcome)
@@ -182,13 +182,19 @@ class Runner:
             self.plan = self.replan()
             record_steps(self.session, self.plan)
             self._announce()
+            self._admission.follow(self.plan, self.goal.steps(self.plan))
+        self._evict()
+
+    def _evict(self) -> None:
         for freed in self._evictor.evict():
             self.journal.write("evicted", step=freed.name)
 
     def _announce(self) -> None:
         """Journal the plan, and queue its steps that are still to do."""
         steps = self.goal.steps(self.plan)
-        self._evictor = Evictor(self.plan, self.goal.only if self.goal.keeps_named else ())
+        if self.goal.keeps_named:
+            keep_named(self.plan, self.goal.only)
+        self._evictor = Evictor(self.plan)
         self.journal.write("planned", steps=listing(steps))
         self._queue.refill(filter(self._evictor.is_wanting, running_order(steps)))
 
@@ -203,6 +209,7 @@ class Runner:
         for file, (start, end) in zip(step.files, pairwise(accumulate(sizes, initial=0)), strict=True):
             step.workspace.inputs.of(file, part_of(progress, start / sum(sizes), end / sum(sizes)))
         record_inputs(self.session, step.workspace)
+        self._admission.judge_again()  # a step that might have been up to date may now have work
 
     def _settle(self, step: Step, outcome: Outcome) -> bool:
         """Note how a step ended. Return whether it, or a result that it reads, must be computed again."""
@@ -218,8 +225,8 @@ class Runner:
                 self._damage.add((step.name, error.problem))
                 self.journal.write("damage_found", step=step.name)
                 return True
-            self.failures[step.name] = failure = failure_of(error)
-            details = failure.seen_from(step.workspace.inputs.study_folder).details()
+            self.failures[step.name] = failure_of(error)
+            details = for_the_record(error, step.workspace.inputs.study_folder).details()
             self.journal.write("step_failed", step=step.name, key=step.key, **details)
             if isinstance(error, InputError) and self.goal.keep_going:
                 self._refusal = self._refusal or error

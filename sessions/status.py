@@ -35,7 +35,14 @@ class StepStatus:
 
     def state(self, run: RunState) -> str:
         """Return done, running, silent, stopped, failed, stale or waits."""
-        if self.result or (run.is_live and self.key and run.done.get(self.name) == self.key):
+        if self.key and run.done.get(self.name) == self.key:  # its evicted files may be on their way back
+            if run.is_live and self.name in run.activities:
+                return run.state
+            if self.name in run.failures:
+                return "failed"
+            if run.is_live:
+                return "done"
+        if self.result:
             return "done"
         if self.name in run.activities:
             return run.state if run.is_live else "stopped"

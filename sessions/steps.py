@@ -285,7 +285,7 @@ class Plan:
         self.workspace = workspace
         self.steps: dict[str, Step] = {}
         self.kept: set[Step] = set()
-        """The steps whose bulky files are read after the run, by `export` and `persons`."""
+        """The steps whose bulky files stay: for `export` and `persons`, or as they cannot be made again."""
         self.contests: list[Contest] = []
         self.spare_bytes = spare_bytes
         """How much of the bulky files that nothing needs may stay."""

@@ -60,7 +60,7 @@ class Result:
 
 
 class Workspace:
-    """Opening one writes nothing. A scratch workspace inside another is written under the other's `lease`."""
+    """Opening one writes nothing. A scratch workspace `inside` another is written under the other's lease."""
 
     def __init__(
         self,
@@ -68,19 +68,21 @@ class Workspace:
         *,
         defer_large: bool = False,
         study: Path | None = None,
-        lease: Lease | None = None,
+        inside: "Workspace | None" = None,
     ) -> None:
         self.folder = folder
         self.results, self.sessions = folder / "results", folder / "sessions"
         self.checkpoints = self.results / CHECKPOINTS
-        self.lease = lease or Lease(folder / LEASE)
+        self.lease: Lease = inside.lease if inside else Lease(folder / LEASE)
+        self.outermost: Path = inside.folder if inside else folder
+        """The folder that a quota is on."""
         self.inputs = InputDigests(
             self.results / "inputs.json", defer_large=defer_large, study_folder=(study or folder).parent
         )
         self._sound: dict[Path, tuple[Stamp, str]] = {}
         if (folder / MARKER).is_file():
             self._refuse_other_format()
-        elif not lease:
+        elif not inside:
             self._refuse_other_use()
 
     def find(self, key: str) -> Result | None:

@@ -100,7 +100,7 @@ class Study:
             journal = Journal(session, [listener] if listener else [])
             runner = Runner(study, plan, replan, goal, cores, session, journal)
             if on:
-                runner.hire, runner.computes_here = on.hiring(study, self.path, workspace), on.kind == "local"
+                runner.hire, runner.computes_here = on.hiring(study, self.path), on.kind == "local"
             return Run(session, runner.run())
 
     def plan(self) -> "Plan":

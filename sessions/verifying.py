@@ -63,7 +63,7 @@ def verify(
     check_headers(written := parse_study(text, study.path))
     folder = workspace.results / f"{VERIFYING}{session.name}-{digest_of(this_machine())[:8]}"
     with watcher() if watcher else nullcontext() as listener, workspace.held(tell_of_waiting(listener)):
-        scratch = Workspace(folder, defer_large=True, study=study.path, lease=workspace.lease)
+        scratch = Workspace(folder, defer_large=True, study=study.path, inside=workspace)
         scratch.remove_drafts()
         plan = (replan := partial(make_plan, written, scratch))()
         rerun, goal = (
@@ -167,13 +167,15 @@ def _changes(kind: str, old: Mapping[str, Any], new: Mapping[str, Any], names: t
 
 
 def _is_close(step: Recorded, new: Result) -> bool:
-    """A file that differs and was cleaned away cannot be shown to be close."""
+    """A file that differs, and was cleaned away or evicted on either side, cannot be shown to be close."""
     old = step.workspace.recorded(step.key or "", step.digest)
     return (
         old is not None
         and old.digests.keys() == new.digests.keys()
         and all(
-            step.workspace.is_sound(old, name) and are_close(old.folder / name, new.folder / name)
+            (new.folder / name).exists()
+            and step.workspace.is_sound(old, name)
+            and are_close(old.folder / name, new.folder / name)
             for name, digest in old.digests.items()
             if digest != new.digests[name]
         )

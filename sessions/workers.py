@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from sessions.journal import Journal
-from sessions.steps import Step
+from sessions.steps import Plan, Step
 
 Outcome = Callable[[], float]
 """Returns the seconds that a step took, or raises what went wrong."""
@@ -33,7 +33,8 @@ class Workers(Protocol):
         """Return a step that has ended, or None once there is more room. `waiting` could start now."""
 
 
-Hiring = Callable[[Sitting], AbstractContextManager[Workers]]
+Hiring = Callable[[Sitting, Callable[[], Plan]], AbstractContextManager[Workers]]
+"""It is also given what returns the run's plan of the moment."""
 
 
 class ThisProcess:
@@ -44,7 +45,7 @@ class ThisProcess:
         self._steps: list[Step] = []
 
     @classmethod
-    def hired(cls, sitting: Sitting) -> AbstractContextManager[Workers]:
+    def hired(cls, sitting: Sitting, plan: Callable[[], Plan]) -> AbstractContextManager[Workers]:
         return nullcontext(cls(sitting))
 
     def has_room(self) -> bool:

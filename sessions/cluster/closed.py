@@ -16,6 +16,7 @@ from distributed import Client, Scheduler, Security, SpecCluster, Worker
 
 from engine.errors import InputError
 from sessions.digests import read_json, write_json
+from sessions.failures import WithAside
 
 KEY, CERTIFICATE, CONTACT = "key.pem", "certificate.pem", "contact.json"
 JOINING_S = 60
@@ -82,7 +83,9 @@ def closed_cluster(
                 silence_logs=logging.CRITICAL,
             )
         except RuntimeError as error:
-            raise InputError("The cluster's scheduler cannot start.", f"check --interface. {error}") from None
+            raise WithAside(
+                "The cluster's scheduler cannot start.", "check --interface.", str(error)
+            ) from None
         with cluster, Client(cluster, set_as_default=False) as client:
             address = listening.get("contact_address") or cluster.scheduler_address
             write_json(folder / CONTACT, {"scheduler_ip": address, **workers})

@@ -1,7 +1,6 @@
 """The run's side of a cluster: it gives each free worker a step, and hears how that ended."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -76,17 +75,22 @@ class Dispatcher:
             Permit.revoke(errand.permit)
 
     def has_room(self) -> bool:
-        return len(self._errands) < self._fleet.most and bool(self._workers.keys() - self._errands.keys())
+        return len(self._errands) < self._fleet.most and any(self._free())
+
+    def _free(self) -> Iterator[str]:
+        for address, worker in self._workers.items():
+            if address not in self._errands and self._fleet.suits(str(worker["name"])):
+                yield address
 
     def start(self, step: Step) -> None:
-        workspace, address = self._workspace, next(a for a in self._workers if a not in self._errands)
+        workspace, address = self._workspace, next(self._free())
         if step.files:
             record_inputs(self._sitting.session, workspace)
         holder, permit = workspace.lease.holder(), workspace.results / DRAFTS / uuid4().hex[:12]
         Permit.offer(permit)
         order = {
-            "study": os.path.abspath(self._study),  # noqa: PTH100  (links must stay as the user wrote them)
-            "workspace": os.path.abspath(workspace.folder),  # noqa: PTH100
+            "study": str(self._study.absolute()),  # with its links and its "..", as the user wrote them
+            "workspace": str(workspace.folder.absolute()),
             "session": self._sitting.session.name,
             "step": step.name,
             "key": step.key,

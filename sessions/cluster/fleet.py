@@ -23,6 +23,10 @@ class Fleet:
     def __init__(self, most: int) -> None:
         self.most = most
 
+    def suits(self, name: str) -> bool:
+        """Return whether a worker may be given a step."""
+        return True
+
     def tend(self, ready: Collection[str], busy: Collection[str], waiting: int) -> tuple[int, str]:
         """Return how many workers are awaited, and why. Workers go by name, and `waiting` counts steps."""
         return 0, "" if ready else "the cluster has none"
@@ -38,6 +42,10 @@ class OwnFleet(Fleet, ABC):
         """Of the workers that have come."""
         self._false_starts = 0
 
+    def suits(self, name: str) -> bool:
+        """One that was dismissed may stay connected for a while."""
+        return name in self._awaited or name in self._last_busy
+
     def tend(self, ready: Collection[str], busy: Collection[str], waiting: int) -> tuple[int, str]:
         now, come = time.monotonic(), self._awaited.intersection(ready)
         self._awaited -= come
@@ -47,7 +55,10 @@ class OwnFleet(Fleet, ABC):
         reasons = self._reasons(self._awaited) if self._awaited else {}
         failed = self._awaited - reasons.keys()
         self._false_starts = len(failed) + (0 if come else self._false_starts)
-        self._dismiss({*gone, *idle, *failed})
+        unsuited = [
+            name for name in (*self._awaited, *self._last_busy) if not (name in busy or self.suits(name))
+        ]
+        self._dismiss({*gone, *idle, *failed, *unsuited})
         there = len(self._awaited) + len(self._last_busy)
         if self._false_starts < MOST_FALSE_STARTS:
             if names := [
@@ -78,7 +89,7 @@ class OwnFleet(Fleet, ABC):
         return self._folder / f"worker-{name}.log"
 
     def _advice(self) -> str:
-        return f"read their logs in {self._folder}."
+        return f"read their logs, in {Path(*self._folder.parts[-3:])} of the workspace."
 
     @abstractmethod
     def _start(self, names: Sequence[str]) -> None: ...

@@ -128,7 +128,7 @@ class _Planner:
         folder, path = Path(order.workspace), Path(order.study)
         self.session = folder / "sessions" / order.session
         if not once_visible((self.session / RECORD).exists, self.session.parent, FOLDER_PATIENCE_S):
-            raise Unfit(f"A worker cannot see this run's session in {folder}.", SAME_PATHS)
+            raise Unfit("A worker cannot see this run's session in the workspace.", SAME_PATHS)
         self._check_versions()
         try:
             self._study = parse_study(study_as_run(self.session), path)

@@ -1,7 +1,7 @@
 """Which cluster a run uses, as the user gives it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from sessions.sections import StudyFile
-    from sessions.store import Workspace
+    from sessions.steps import Plan
     from sessions.workers import Hiring, Sitting, Workers
 
 Kind = Literal["local", "slurm", "given"]
@@ -57,8 +57,10 @@ class Cluster:
         for name, value in self.options.items():
             if name not in OPTIONS.get(self.kind, self.options):
                 raise InputError(f"--{name} does not apply to this kind of cluster.", "leave it out.")
-            if name in ("workers", "cores", "wait") and not (isinstance(value, int | float) and value > 0):
-                raise InputError(f"--{name} is {value}.", "give a number above 0, or leave it out.")
+            if name in ("workers", "cores") and not (isinstance(value, int) and value > 0):
+                raise InputError(f"--{name} is {value}.", "give a whole number above 0, or leave it out.")
+            if name == "wait" and not (isinstance(value, int | float) and value > 0):
+                raise InputError(f"--wait is {value}.", "give a number above 0, or leave it out.")
         if lacking := [name for name in LIBRARIES[self.kind] if not find_spec(name)]:
             raise InputError(
                 f"A cluster needs libraries that are not installed: {', '.join(lacking)}.",
@@ -76,13 +78,13 @@ class Cluster:
         given = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return {name: value for name, value in given.items() if value is not None}
 
-    def hiring(self, study: "StudyFile", path: Path, workspace: "Workspace") -> "Hiring":
+    def hiring(self, study: "StudyFile", path: Path) -> "Hiring":
         """Return what gets the workers. Dask is imported only then, so not for a run with nothing to do."""
 
-        def hire(sitting: "Sitting") -> "AbstractContextManager[Workers]":
+        def hire(sitting: "Sitting", plan: "Callable[[], Plan]") -> "AbstractContextManager[Workers]":
             from sessions.cluster.opening import hired
 
-            return hired(self, study, path, workspace, sitting)
+            return hired(self, study, path, sitting, plan)
 
         return hire
 
@@ -95,6 +97,8 @@ class Cluster:
 
 
 def cluster_of(where: "str | PathLike[str] | Client | Cluster | None", **options: object) -> Cluster | None:
+    if unknown := options.keys() - {field.name for field in fields(Cluster)[1:]}:
+        raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
     given = {name: value for name, value in options.items() if value is not None}
     if where is not None and not isinstance(where, Cluster):
         return Cluster(where, **given)  # type: ignore[arg-type]

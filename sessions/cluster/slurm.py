@@ -20,6 +20,8 @@ from distributed import Client
 from engine.errors import InputError
 from sessions.cluster.fleet import OwnFleet
 from sessions.cluster.settings import Cluster
+from sessions.failures import WithAside
+from sessions.setup.fitting import MARGIN
 
 USUAL_WORKERS, USUAL_CORES, USUAL_TIME = 4, 8, "04:00:00"
 DASK_BYTES = 1 << 28
@@ -67,11 +69,21 @@ class SlurmFleet(OwnFleet):
         self._cluster, self._client, self._peak_memory = cluster, client, peak_memory
         self._job_name = f"tiescope-{folder.name.rpartition('-')[2]}"
         self._ids: dict[str, str] = {}
+        self._bytes: dict[str, int] = {}
+        """What each job has asked for, if that was estimated."""
         self._listed: dict[str, str] = {}
         self._asked = -math.inf
 
+    def suits(self, name: str) -> bool:
+        """A job that was asked for before the ties were counted may prove too small."""
+        is_small = name in self._bytes and self._bytes[name] < self._peak_memory(self._cores) / MARGIN
+        return super().suits(name) and not is_small
+
     def _start(self, names: Sequence[str]) -> None:
         settings = self._settings()
+        if not settings["memory"]:
+            settings["memory"] = math.ceil(self._peak_memory(self._cores)) + DASK_BYTES
+            self._bytes |= {} if settings["job_mem"] else dict.fromkeys(names, settings["memory"])
         for name in names:
             job = _Job(
                 self._command(name, configured("python") or sys.executable), self._log(name), **settings
@@ -80,9 +92,10 @@ class SlurmFleet(OwnFleet):
                 self._client.sync(job.start)
             except RuntimeError as error:
                 said = " ".join(str(error).rpartition("stderr:")[2].split())
-                raise InputError(
+                raise WithAside(
                     "Slurm refused a worker's job.",
-                    f"check --partition, --account, --time, --cores, --memory and --gpus. It said: {said}",
+                    "check --partition, --account, --time, --cores, --memory and --gpus.",
+                    f"It said: {said}",
                 ) from None
             self._ids[name], self._listed[job.job_id] = job.job_id, ""
 
@@ -97,7 +110,7 @@ class SlurmFleet(OwnFleet):
         return {
             "job_name": self._job_name,
             "cores": self._cores,
-            "memory": memory or math.ceil(self._peak_memory(self._cores)) + DASK_BYTES,
+            "memory": memory,
             "job_mem": configured("job-mem") if not cluster.memory else None,
             "walltime": cluster.time or written_time or USUAL_TIME,
             "queue": cluster.partition,
@@ -123,9 +136,8 @@ class SlurmFleet(OwnFleet):
             )
             if listing.returncode == 0 or "Invalid job id" in listing.stderr:  # or else Slurm does not answer
                 rows = (line.partition(" ") for line in listing.stdout.splitlines())
-                self._listed = {
-                    job: why.partition(",")[0] for job, _, why in rows
-                }  # the rest may name machines
+                # What follows a comma may name machines.
+                self._listed = {job: why.partition(",")[0] for job, _, why in rows}
         reasons = {name: self._listed[self._ids[name]] for name in names if self._ids[name] in self._listed}
         if hopeless := next(filter(NEVER_STARTS.search, reasons.values()), None):
             raise InputError(

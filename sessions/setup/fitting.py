@@ -43,7 +43,7 @@ def refuse_unfit(
     perhaps_free = cache(lambda: _perhaps_free(plan, coming))  # it reads every session, so only at need
     if memory:
         refuse_without_gpu(step for step in filter(uses_gpu, coming) if step not in perhaps_free())
-    sizes, room = sizes_of(study, plan, least=True), room_at(plan.workspace.folder, study.limits)
+    sizes, room = sizes_of(study, plan, least=True), room_at(plan.workspace.outermost, study.limits)
 
     def refusal(free: Collection[Step]) -> NoRoom | None:
         moments = forecast(study, plan, coming, sizes, FASTEST, cores, free)

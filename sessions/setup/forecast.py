@@ -5,8 +5,7 @@ from dataclasses import dataclass, fields, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from sessions.checkpoints import STATE, interval_s
-from sessions.digests import read_json
+from sessions.checkpoints import interval_s, saved_seconds
 from sessions.eviction import Evictor, running_order
 from sessions.sections import StudyFile
 from sessions.setup.costs import MB, MODELS, NUMBA, SMALL_SECONDS, TORCH, Cost, Costs
@@ -170,5 +169,4 @@ def _bytes_to_check(step: Step, checked: set[object]) -> int:
 
 
 def _seconds_saved(step: Step | None) -> float:
-    states = step.workspace.checkpoints.glob(f"{step.key}.*/{STATE}") if step and step.ready else ()
-    return sum(float(read_json(state).get("state", {}).get("seconds", 0)) for state in states)
+    return saved_seconds(step.workspace.checkpoints, step.key) if step and step.ready else 0

@@ -115,9 +115,10 @@ def network_named_by(imported: Step) -> str:
 
 def contact_columns(persons: Step, attribute: str) -> int:
     """Return the columns that an attribute gives each layer of contacts: a mean, or each level's share."""
-    if not persons.result:
+    name = variable_file(attribute)
+    if not (persons.result and persons.workspace.is_sound(persons.result, name)):
         return USUAL_LEVELS
-    (kind,) = pl.read_parquet_schema(persons.output().path(variable_file(attribute))).values()
+    (kind,) = pl.read_parquet_schema(persons.result.folder / name).values()
     return min(MOST_LEVELS, len(kind.categories)) if isinstance(kind, pl.Enum) else 1
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from sessions.disk import bytes_under
+from sessions.eviction import bulky_bytes
 from sessions.setup.step_costs import Foreseen
 from sessions.steps import Entry, Plan, Step
 
@@ -20,7 +21,7 @@ class Storage:
     def __init__(self, plan: Plan, coming: Collection[Step], *, least: bool) -> None:
         self.added = 0.0
         self._allowance, self._sign = plan.spare_bytes, 1 if least else -1
-        self._bytes = {step: _stored(step) for step in plan.steps.values() if step.bulky}
+        self._bytes = {step: bulky_bytes(step) for step in plan.steps.values() if step.bulky}
         self._spare: list[float] = []
         self._unread = 0.0
         self._left = {step for step in plan.steps.values() if not step.result}.union(coming)
@@ -73,8 +74,3 @@ class Storage:
             self._holds[step] -= 1
             if not self._holds[step]:
                 self._spare.append(self._bytes[step])
-
-
-def _stored(step: Step) -> float:
-    files = (step.result.folder / name for name in step.bulky) if step.result else ()
-    return sum(file.stat().st_size for file in files if file.exists())

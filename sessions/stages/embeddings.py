@@ -14,7 +14,7 @@ from sessions.stages.grid import FromFile, GridCell, cells_of, names_of
 from sessions.stages.networks import ADJACENCY, Network, plan_layer_check, plan_layers
 from sessions.stages.people import KEYS
 from sessions.stages.respondents import Outcome
-from sessions.steps import Call, Job, Output, Plan, Step, task
+from sessions.steps import Call, Job, Labels, Output, Plan, Step, task
 
 if TYPE_CHECKING:
     from engine.arrays import Vectors
@@ -151,6 +151,13 @@ def _call(cell: GridCell, network: Network, ties: Step, seed: int) -> Call:
     return _on_device(embed(ties=ties.output(*ADJACENCY), settings=settings, seed=seed), cell)
 
 
+def _plan_raw(plan: Plan, name: str, call: Call, labels: Labels | None = None) -> Step:
+    raw = plan.add(f"embed {name}", call, labels)
+    if call.task is EMBED["gensim"]:  # trained again it would be another embedding, with other scores
+        plan.kept.add(raw)
+    return raw
+
+
 def _dine_call(cell: GridCell, raw: Step, seed: int) -> Call:
     return _on_device(disentangle(embedding=raw.output(VECTORS), seed=seed), cell)
 
@@ -177,7 +184,7 @@ def plan_embeddings(
             "layers": cell.layer_label,
             "method": cell.method,
         }
-        raw = plan.add(f"embed {name}", _call(cell, network, ties, study.seed), labels)
+        raw = _plan_raw(plan, name, _call(cell, network, ties, study.seed), labels)
         dine = plan.add(f"dine {name}", _dine_call(cell, raw, study.seed), {"embedding": name})
         embeddings.append(Embedding(name, cell, network, ties, raw, dine))
         if network not in linked:  # no outcome judges it, so its vectors are what the study is for
@@ -194,7 +201,7 @@ def plan_again(plan: Plan, embedding: Embedding, seed: int) -> Embedding:
     """Add the same embedding with another seed, outside the grid's tables. Of a file, only DINE differs."""
     name, raw, cell = f"{embedding.name} seed {seed}", embedding.raw, embedding.cell
     if not isinstance(cell.settings, FromFile):
-        raw = plan.add(f"embed {name}", _call(cell, embedding.network, embedding.ties, seed))
+        raw = _plan_raw(plan, name, _call(cell, embedding.network, embedding.ties, seed))
     dine = plan.add(f"dine {name}", _dine_call(cell, raw, seed))
     plan.kept.add(dine)
     return replace(embedding, name=name, raw=raw, dine=dine)

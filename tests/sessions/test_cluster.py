@@ -33,6 +33,13 @@ distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="they send POSIX signals")
 
 IN_SURVEY = 'if ".drafts" in path and in_task("read_survey")'
+rare = pytest.mark.usefixtures("_only_with_long")
+
+
+@pytest.fixture
+def _only_with_long(long):
+    if not long:
+        pytest.skip("it starts processes of its own; run it with --long")
 
 
 def workspace_of(study):
@@ -57,7 +64,7 @@ def plain(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_two(tmp_path_factory):
-    """A grid that ran on two workers beside the user's own engine.py, and what was seen meanwhile."""
+    """A grid on two workers, one of them killed, beside the user's own engine.py; and what was seen."""
     study = write_grid(tmp_path_factory.mktemp("two") / "a study")
     for name in ("engine", "sessions", "tui"):
         study.with_name(f"{name}.py").write_text("raise SystemExit('the user\\'s own')")
@@ -71,17 +78,26 @@ def on_two(tmp_path_factory):
         results = workspace_of(study).results
         seen["vectors"] = max(seen["vectors"], len(list(results.glob("*/vectors.npy"))))
         seen["live"] = max(seen["live"], len(follower.poll().activities))
-        if event["event"] == "workers" and event["ready"] == 2:
+        if event["event"] == "workers" and event["ready"] == 2 and "ports" not in seen:
             workers = psutil.Process().children(recursive=True)
             seen["ports"] = listening([psutil.Process(), *workers]) - before
             seen["answers"] = [answer_to_a_client_without_the_key(port) for port in seen["ports"]]
             seen["commands"] = " ".join(word for process in workers for word in process.cmdline())
             (secret,) = results.rglob("key.pem")
             seen["modes"] = secret.parent.stat().st_mode & 0o777, secret.stat().st_mode & 0o777
+            (study.parents[1] / "planted" / "looked").touch()
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(study.parent)
-        patch.setenv("PYTHONPATH", ".", prepend=None if not os.getenv("PYTHONPATH") else os.pathsep)
+        patch.setenv("TIESCOPE_CHECKPOINT_SECONDS", "0")
+        plant(
+            study.parents[1],
+            patch,
+            'looked = os.path.join(os.path.dirname(__file__), "looked")',
+            'if has_saved(path) and in_task("_embed") and os.path.exists(looked) and is_first():',
+            "    os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)",
+        )
+        patch.setenv("PYTHONPATH", ".", prepend=os.pathsep)
         seen["computed"] = watched(Path("study.toml"), listen).run(cluster="local", workers=2).computed
     return study, seen
 
@@ -109,7 +125,7 @@ def test_its_own_cluster_is_closed_and_leaves_nothing_behind(on_two):
     assert [host for host, _ in seen["ports"]] == ["127.0.0.1"] * 3  # the scheduler and two workers
     assert seen["answers"] == [b""] * 3
     assert (seen["modes"], "PRIVATE" in seen["commands"]) == ((0o700, 0o600), False)
-    assert not list(workspace_of(study).results.glob(".drafts/*"))
+    assert not list(workspace_of(study).results.glob(".*/*"))
     assert not ours("join-cluster")
     record = everything_under(workspace_of(study).sessions)
     assert not any(word in record for word in (b"000731", b"127.0.0.1", os.fsencode(study.parent)))
@@ -118,7 +134,7 @@ def test_its_own_cluster_is_closed_and_leaves_nothing_behind(on_two):
 def test_followers_and_the_replay_see_steps_side_by_side(on_two):
     study, seen = on_two
     timeline = Timeline(session := find_session(workspace_of(study)))
-    assert len(list(session.folder.glob("journal-worker-*"))) == seen["live"] == 2
+    assert len(list(session.folder.glob("journal-worker-*"))) >= seen["live"] == 2
     assert sorted(span.step for span in timeline.spans if span.ending == "done") == sorted(seen["computed"])
     for event in events_of(session.folder, "worker-*"):
         if event["event"] == "progress" and event["total"]:
@@ -127,26 +143,15 @@ def test_followers_and_the_replay_see_steps_side_by_side(on_two):
     assert max(len(timeline.run_at(span.began).activities) for span in timeline.spans) == 2
 
 
-def test_when_a_worker_is_killed_another_goes_on_from_its_checkpoint(plain, tmp_path, monkeypatch):
-    monkeypatch.setenv("TIESCOPE_CHECKPOINT_SECONDS", "0")
-    plant(
-        tmp_path,
-        monkeypatch,
-        'if has_saved(path) and in_task("_embed") and is_first():',
-        "    os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)",
-    )
-    run = tiescope.open(study := write_grid(tmp_path)).run(cluster="local", workers=2, progress=False)
-    events = events_of(run.session)
+def test_when_a_worker_is_killed_another_goes_on_from_its_checkpoint(on_two):
+    events = events_of(workspace_of(on_two[0]).newest_session())
     (lost,) = [event["step"] for event in events if event["event"] == "step_interrupted"]
     assert [event["step"] for event in events if event["event"] == "step_resumed"] == [lost]
     assert lost.startswith("embed")
-    assert_same_tables(study, plain)
-    assert not list(workspace_of(study).results.glob(".*/*"))
 
 
-def test_evicted_and_damaged_results_come_back_on_two_workers(plain, tmp_path, long):
-    if not long:
-        pytest.skip("it is slow; run it with --long")
+@rare
+def test_evicted_and_damaged_results_come_back_on_two_workers(plain, tmp_path):
     far, near = (shutil.copytree(plain.parent, tmp_path / name) / "study.toml" for name in ("far", "near"))
     for study in (far, near):
         study.write_text(study.read_text() + '[outcomes.mood]\ncolumn = "mood"\nkind = "number"\n')
@@ -182,6 +187,7 @@ def test_a_scheduler_file_serves_and_an_open_cluster_is_called_so(client, town, 
     assert "machine" in tiescope.open(town).plan().steps["read survey"].result.record()
 
 
+@rare
 def test_a_scheduler_that_refuses_is_told_without_a_trace(client, town):
     address = client.scheduler.address.replace("tcp:", "tls:")
     ended = in_new_process("-m", "tiescope", "run", town, "--cluster", address)
@@ -202,14 +208,18 @@ def test_pitfall_15_an_error_on_a_worker_quotes_no_data(client, town, tmp_path, 
 
 
 def test_a_refusal_on_a_worker_is_that_of_a_plain_run(client, town, cli):
-    edit(town, '"yes"', '"ja"')
+    edit(town.with_name("survey.csv"), key(5), key(6))
+    town.with_name("elsewhere").mkdir()
+    town = town.parent / "elsewhere" / ".." / town.name
     far, near = (
-        cli("run", town, "--cluster", client.scheduler.address, "--only", "prepare vote"),
+        cli("run", town, "--cluster", client.scheduler.address, "--only", "read survey"),
         cli("run", town),
     )
     assert (far.status, far.err.partition("error: ")[2]) == (2, near.err.partition("error: ")[2])
+    assert os.fsencode(town.parents[2]) not in everything_under(workspace_of(town).sessions)
 
 
+@rare
 def test_a_step_that_kills_its_process_each_time_fails(client, town, tmp_path, monkeypatch):
     monkeypatch.setattr(dispatching, "MOST_TRIES", 2)
     plant(tmp_path, monkeypatch, IN_SURVEY + ": os.kill(os.getpid(), signal.SIGKILL)")
@@ -217,6 +227,7 @@ def test_a_step_that_kills_its_process_each_time_fails(client, town, tmp_path, m
         tiescope.open(town).run(only="read survey", cluster=client, progress=False)
 
 
+@rare
 @pytest.mark.parametrize(
     ("change", "told"),
     [
@@ -242,6 +253,7 @@ def test_an_unfit_worker_ends_the_run_with_the_reason(client, town, change, told
     assert not list(workspace_of(town).results.glob("*/result.json"))
 
 
+@rare
 def test_a_stop_ends_a_silent_step_on_a_cluster_that_lives_on(client, town, tmp_path, monkeypatch):
     marker = "os.mkdir(os.path.join(os.path.dirname(__file__), f'in-{os.getpid()}'))"
     plant(tmp_path, monkeypatch, f"{IN_SURVEY}: {marker}, time.sleep(120)")
@@ -343,6 +355,33 @@ def test_workers_are_asked_for_as_steps_wait_and_are_replaced_or_let_go(monkeypa
     assert fleet.alive == {"2"}
 
 
+def test_a_worker_that_no_longer_suits_is_replaced_once_it_is_free(monkeypatch):
+    fleet = Pretended(2)
+    fleet.tend([], [], 2)
+    monkeypatch.setattr(fleet, "suits", lambda name: name not in "12")
+    fleet.tend([*"12"], ["1"], 1)
+    monkeypatch.undo()
+    assert (fleet.alive, fleet.suits("2")) == ({*"13"}, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "jobs", "memory", "expected"),
+    [
+        ({}, 16, 100, (4, 4)),
+        ({}, 2, 100, (2, 1)),
+        ({}, 1, 100, (1, 1)),
+        ({}, 16, 25, (2, 8)),
+        ({}, 16, 5, (1, 16)),
+        ({"cores": 4}, 4, 100, (1, 4)),
+        ({"workers": 8}, 16, 25, (8, 2)),
+    ],
+)
+def test_local_workers_keep_to_the_cores_and_the_memory(options, jobs, memory, expected):
+    from sessions.cluster.opening import local_workers
+
+    assert local_workers(Cluster("local", **options), jobs, memory, lambda _: 10) == expected
+
+
 def test_workers_that_never_come_end_the_run():
     fleet = Pretended(1)
     for _ in range(3):
@@ -364,6 +403,13 @@ def test_workers_that_never_come_end_the_run():
 def test_slips_are_refused_before_anything_is_written(town, cli, words, told):
     ended = cli("run", town, *words)
     assert (ended.status, told in ended.err, workspace_of(town).folder.exists()) == (2, True, False)
+
+
+def test_slips_in_python_are_named_as_such(town):
+    with pytest.raises(TypeError, match="'job'"):
+        tiescope.open(town).run(job=2)
+    with pytest.raises(tiescope.InputError, match="whole number"):
+        tiescope.open(town).run(cluster="local", workers=2.5)
 
 
 def test_the_workbench_passes_its_cluster_on(town, cli, monkeypatch):

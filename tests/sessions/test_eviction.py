@@ -1,13 +1,18 @@
 """A grid keeps the vectors that it still needs, and gives the tables of a run that keeps all."""
 
 import shutil
-from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
-from clusters import assert_same_tables
+from clusters import assert_same_tables, watched
 from town import edit, write_town
 
 import tiescope
+from sessions.exports.section import Export
+from sessions.following import Follower
+from sessions.session import as_recorded
+from sessions.status import status_of
+from sessions.verifying import _is_close
 
 GRID = "dimension = 4\nnum_walks = [2, 5, 10, 20]\n"
 THRIFTY = "[limits]\nspare_gb = 0\n"
@@ -26,7 +31,7 @@ def run_watching(study, **options):
     def listen(event):
         counts.append(len(list(study.parent.glob("*.tiescope/results/*/vectors.npy"))))
 
-    return tiescope.Study(study, watcher=lambda: nullcontext(listen)).run(**options).computed, max(counts)
+    return watched(study, listen).run(**options).computed, max(counts)
 
 
 @pytest.fixture(scope="module")
@@ -113,3 +118,59 @@ def test_nothing_goes_before_it_is_scored_or_where_no_outcome_judges(town):
     town.write_text('[networks.town]\nties = "ties.csv"\n[[embeddings]]\nepochs = 1\n' + GRID + THRIFTY)
     run_watching(town)
     assert len(stored(town)) == 8
+
+
+def test_a_spare_embedding_takes_nothing_from_one_that_shares_its_result(town):
+    """Layers that hold every tie give the vectors of the whole network, under the same key."""
+    edit(town, "num_walks = 20\n", 'num_walks = 2\nlayers = [[], ["leisure", "street", "household"]]\n')
+    town.write_text(town.read_text() + THRIFTY)
+    begun = []
+
+    def listen(event):
+        if event["event"] == "step_began":
+            assert event["step"] not in begun
+            begun.append(event["step"])
+
+    watched(town, listen).run()
+    assert (sum(name.startswith("embed") for name in begun), len(stored(town))) == (1, 4)
+
+
+def test_gensim_s_vectors_stay_for_they_cannot_be_made_again(town):
+    pytest.importorskip("gensim")
+    edit(town, "num_walks = 20\n", 'backend = ["numba", "gensim"]\n')
+    assert [step.name for step in tiescope.open(town).plan().kept] == ["embed DeepWalk 4 town backend gensim"]
+
+
+def test_a_lower_allowance_frees_the_disk_before_the_first_step(grids, tmp_path):
+    study = shutil.copytree(grids[1][0].parent, tmp_path / "roomy") / "study.toml"
+    study.write_text(study.read_text() + THRIFTY)
+    shutil.rmtree(tiescope.open(study).plan().steps["work an example of utility"].result.folder)
+    seen = []
+    watched(study, lambda event: event["event"] == "step_began" and seen.append(len(stored(study)))).run()
+    assert seen == [2]
+
+
+def test_an_embedding_on_its_way_back_is_shown_counted_and_keeps_its_checkpoint(thrifty, cli):
+    name, plan = loser(thrifty), tiescope.open(thrifty).plan()
+    raw, follower, states = plan.steps[f"embed {name}"], Follower(plan.workspace), []
+
+    def stop_in_it(event):
+        if event["event"] == "step_began":
+            states.append(status_of(plan, Export()).steps[raw.name].state(follower.poll()))
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        watched(thrifty, stop_in_it).run(only=f"dine {name}")
+    assert states == ["running"]
+    (checkpoint := plan.workspace.checkpoints / f"{raw.key}.0").mkdir(parents=True)
+    assert (cli("clean", thrifty, "--yes").status, checkpoint.exists()) == (0, True)
+
+    thrifty.write_text(thrifty.read_text().replace(THRIFTY, THRIFTY + "disk_gb = 1e-9\n"))
+    assert "more disk" in cli("run", thrifty, "--only", f"dine {name}").err
+
+
+def test_verifying_takes_a_file_that_it_has_evicted_for_different(grids):
+    (thrifty, *_), (roomy, *_) = grids
+    new, old = (tiescope.open(study).plan().steps[f"embed {loser(roomy)}"] for study in (thrifty, roomy))
+    other = replace(new.result, digests={**new.result.digests, "vectors.npy": "0"})
+    assert not _is_close(as_recorded(old), other)

@@ -61,6 +61,23 @@ def test_a_grid_with_a_cancelled_job_gives_the_tables_of_a_plain_run(tmp_path, m
     assert_same_tables(study, plain)
 
 
+def test_a_job_that_proves_too_small_is_replaced(town, monkeypatch):
+    def needed(study, plan, cores):
+        return (4 if plan.steps["import town"].result else 1) * 2**30
+
+    monkeypatch.setattr("sessions.cluster.opening.peak_memory", needed)
+    asked = {}
+
+    def listen(event):
+        if event["event"] == "step_began":
+            asked[event["step"]] = jobs("%T %m")
+
+    watched(town, listen).run(only="describe town", workers=1, **ON_LOOPBACK)
+    assert ("RUNNING 2G" in asked["import town"], "RUNNING 5G" in asked["describe town"]) == (True, True), (
+        asked
+    )
+
+
 @pytest.mark.parametrize(
     ("words", "told"),
     [
@@ -80,7 +97,7 @@ def test_a_job_that_cannot_start_ends_the_run_with_the_reason(town, cli, words, 
 def test_a_failing_prologue_leaves_private_logs_and_no_key(town, cli):
     ended = cli("run", town, *WORDS, "--workers=3", "--prologue=echo no such module; exit 1")
     (folder,) = town.parent.glob("*.tiescope/results/.drafts/cluster-*")
-    assert (ended.status, str(folder) in ended.err, folder.stat().st_mode & 0o777) == (2, True, 0o700)
+    assert (ended.status, folder.name in ended.err, folder.stat().st_mode & 0o777) == (2, True, 0o700)
     assert (folder / "worker-1.log").read_text() == "no such module\n"
     assert b"PRIVATE KEY" not in everything_under(folder)
 

@@ -25,6 +25,12 @@ def notices(
     for step in reversed(steps):
         first.setdefault(step.state(run), step)
     lines = []
+    if run.ended_by:
+        how = "was refused" if run.state == "refused" else "failed"
+        lines += [
+            marked("failed", f"The run {how}. {run.ended_by.problem}"),
+            plain(f"Fix: {run.ended_by.fix}"),
+        ]
     if failed := first.get("failed"):
         failure = run.failures[failed.name][1]
         trace = " Press l for where it arose." if failure.trace else ""

@@ -40,7 +40,7 @@ def words(event: Event) -> str:
         return f"user: {action}" + (f" ({event['subject']})" if event["subject"] else "")
     if kind == "workers":
         return f"the run has {workers_in_words(event)}"
-    why = f". {event['problem']}" if kind == "run_ended" and "problem" in event else ""
+    why = ". {problem} Fix: {fix}".format_map(event) if kind == "run_ended" and "fix" in event else ""
     return WORDS.get(kind, "{event}").format_map(event) + why
 
 
