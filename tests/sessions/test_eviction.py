@@ -122,8 +122,8 @@ def test_nothing_goes_before_it_is_scored_or_where_no_outcome_judges(town):
 
 def test_a_spare_embedding_takes_nothing_from_one_that_shares_its_result(town):
     """Layers that hold every tie give the vectors of the whole network, under the same key."""
-    edit(town, "num_walks = 20\n", 'num_walks = 2\nlayers = [[], ["leisure", "street", "household"]]\n')
-    town.write_text(town.read_text() + THRIFTY)
+    twin = '[[embeddings]]\ndimension = 4\nnum_walks = 2\nlayers = [["leisure", "street", "household"]]\n'
+    edit(town, "num_walks = 20\n", f"num_walks = 2\n{twin}{THRIFTY}")
     begun = []
 
     def listen(event):
