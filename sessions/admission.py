@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from engine.errors import InputError
 from sessions.failures import Failure
 from sessions.sections import StudyFile
-from sessions.setup.fitting import refuse_unfit
+from sessions.setup.fitting import NoRoom, refuse_unfit
 from sessions.setup.side_by_side import SideBySide
 from sessions.stages.networks import import_ties
 from sessions.step_queue import StepQueue
@@ -54,11 +53,11 @@ class Admission:
             refuse_unfit(
                 self._study, self._plan, self._not_held_up(), self._cores, memory=self._on_this_machine
             )
-        except InputError as error:
+        except NoRoom as error:
             if not failures:
                 raise
             name, failure = next(iter(failures.items()))
-            raise InputError(
+            raise NoRoom(
                 f'{error.problem} Before that, the step "{name}" failed: {failure.problem}',
                 f"{failure.fix} If the run does not fit even then, {error.fix}",
             ) from None

@@ -93,7 +93,7 @@ def failure_of(error: BaseException) -> Failure:
 
 def for_the_record(error: BaseException, study_folder: Path) -> Failure:
     """Return a failure without any aside or the path of the study's folder, which may name its user."""
-    failure, start = failure_of(error), f"{study_folder.absolute()}{os.sep}"
+    failure, start = failure_of(error), f"{os.path.normpath(study_folder.absolute())}{os.sep}"
     fix = error.public_fix if isinstance(error, WithAside) else failure.fix
     return Failure(failure.problem.replace(start, ""), fix.replace(start, ""), failure.trace)
 

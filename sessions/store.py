@@ -19,6 +19,7 @@ from sessions.digests import InputDigests, Stamp, digest_of, digest_of_file, rea
 from sessions.disk import flush, move
 from sessions.failures import is_full
 from sessions.lease import Lease
+from sessions.places import folder_of
 
 FORMAT = 1
 MARKER = "tiescope.json"
@@ -77,7 +78,7 @@ class Workspace:
         self.outermost: Path = inside.folder if inside else folder
         """The folder that a quota is on."""
         self.inputs = InputDigests(
-            self.results / "inputs.json", defer_large=defer_large, study_folder=(study or folder).parent
+            self.results / "inputs.json", defer_large=defer_large, study_folder=folder_of(study or folder)
         )
         self._sound: dict[Path, tuple[Stamp, str]] = {}
         if (folder / MARKER).is_file():

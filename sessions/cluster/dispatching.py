@@ -1,6 +1,7 @@
 """The run's side of a cluster: it gives each free worker a step, and hears how that ended."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -89,8 +90,8 @@ class Dispatcher:
         holder, permit = workspace.lease.holder(), workspace.results / DRAFTS / uuid4().hex[:12]
         Permit.offer(permit)
         order = {
-            "study": str(self._study.absolute()),  # with its links and its "..", as the user wrote them
-            "workspace": str(workspace.folder.absolute()),
+            "study": os.path.abspath(self._study),  # noqa: PTH100  (links must stay as the user wrote them)
+            "workspace": os.path.abspath(workspace.folder),  # noqa: PTH100
             "session": self._sitting.session.name,
             "step": step.name,
             "key": step.key,

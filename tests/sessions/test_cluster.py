@@ -207,16 +207,18 @@ def test_pitfall_15_an_error_on_a_worker_quotes_no_data(client, town, tmp_path, 
     assert client.status == "running"
 
 
-def test_a_refusal_on_a_worker_is_that_of_a_plain_run(client, town, cli):
+def test_a_refusal_on_a_worker_is_that_of_a_plain_run_and_records_no_folder(client, town, cli, monkeypatch):
     edit(town.with_name("survey.csv"), key(5), key(6))
-    town.with_name("elsewhere").mkdir()
-    town = town.parent / "elsewhere" / ".." / town.name
     far, near = (
         cli("run", town, "--cluster", client.scheduler.address, "--only", "read survey"),
         cli("run", town),
     )
     assert (far.status, far.err.partition("error: ")[2]) == (2, near.err.partition("error: ")[2])
-    assert os.fsencode(town.parents[2]) not in everything_under(workspace_of(town).sessions)
+    (aside := town.with_name("aside")).mkdir()
+    monkeypatch.chdir(aside)
+    for path in (Path("..", town.name), aside / ".." / town.name):
+        assert cli("run", path, "--cluster", client.scheduler.address).status == 2
+    assert os.fsencode(town.parent) not in everything_under(workspace_of(town).sessions)
 
 
 @rare
