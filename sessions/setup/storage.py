@@ -21,7 +21,9 @@ class Storage:
     def __init__(self, plan: Plan, coming: Collection[Step], *, least: bool) -> None:
         self.added = 0.0
         self._allowance, self._sign = plan.spare_bytes, 1 if least else -1
-        self._bytes = {step: bulky_bytes(step) for step in plan.steps.values() if step.bulky}
+        self._bytes: dict[Step, float] = {
+            step: bulky_bytes(step) for step in plan.steps.values() if step.bulky
+        }
         self._spare: list[float] = []
         self._unread = 0.0
         self._left = {step for step in plan.steps.values() if not step.result}.union(coming)
