@@ -120,6 +120,6 @@ def check(study: StudyPath, workspace: Workspace = None, jobs: Jobs = None) -> N
     try:
         refuse_unfit(written, plan, steps, cores)
     except InputError:
-        say("This computer cannot run it. With --cluster slurm a run would start: the disk is large enough.")
+        say("This computer cannot run it. The disk is large enough for a run with --cluster slurm.")
         raise
     print_verdict(found, room, idle_memory(), free_disk(opened.workspace))

@@ -13,7 +13,7 @@ from pathlib import Path
 from engine.embedding.settings import DeepWalk, Line
 from engine.errors import InputError
 from sessions.gpu import refuse_without_gpu, uses_gpu
-from sessions.sections import StudyFile
+from sessions.sections import Limits, StudyFile
 from sessions.session import recorded_steps
 from sessions.setup.costs import Costs
 from sessions.setup.forecast import BARE_BYTES, FASTEST, Moment, costs_at, forecast, to_compute
@@ -120,7 +120,7 @@ def _no_memory(step: Moment, study: StudyFile, plan: Plan, sizes: Sizes, room: R
     return NoRoom(
         f'The step "{step.name}" needs at least {size(step.needed)} of memory, and {room.memory_is} '
         f"{size(room.memory)}.{_if_judged(sizes, step)}",
-        _one_of([*changes, "use a machine or a job with more"]) + _overruling("memory_gb"),
+        _ways_out(changes, "use a machine or a job with more", study.limits, "memory_gb"),
     )
 
 
@@ -135,7 +135,7 @@ def _no_disk(
     fullest: Moment, moments: Sequence[Moment], study: StudyFile, plan: Plan, sizes: Sizes, room: Room
 ) -> NoRoom:
     first = next(moment for moment in moments if moment.disk > room.disk)
-    changes = ["choose another disk with --workspace", "free some (`tiescope clean` removes old results)"]
+    changes = ["free some (`tiescope clean` removes old results)"]
     if first.stage != "network":
         changes.append("embed fewer dimensions")
         if sum("embeddings" in step.tables for step in plan.steps.values()) > 1:
@@ -148,7 +148,7 @@ def _no_disk(
         f"The run needs at least {size(fullest.disk)} more disk in {plan.workspace.folder}, and "
         f'{size(room.disk)} {room.disk_is}. It would be full in the step "{first.name}".'
         + _if_judged(sizes, first),
-        _one_of(changes) + _overruling("disk_gb"),
+        _ways_out(changes, "choose another disk with --workspace", study.limits, "disk_gb"),
     )
 
 
@@ -162,5 +162,9 @@ def _one_of(changes: Sequence[str]) -> str:
     return f"{', '.join(changes[:-1])}{', or ' * (len(changes) > 1)}{changes[-1]}."
 
 
-def _overruling(key: str) -> str:
-    return f" If there is more room than that, write how much as {key} under [limits] in the study."
+def _ways_out(changes: Sequence[str], moving: str, limits: Limits, key: str) -> str:
+    """A limit that the study writes goes along to any machine or disk, so `moving` alone would not help."""
+    if getattr(limits, key):
+        return _one_of([*changes, f"raise {key} under [limits] (if need be, {moving})"])
+    overruling = f"If there is more room than that, write how much as {key} under [limits] in the study."
+    return f"{_one_of([*changes, moving])} {overruling}"

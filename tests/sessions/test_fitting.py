@@ -62,6 +62,14 @@ def test_a_country_fits_at_width_32_and_is_refused_at_128(country):
     judge(country)
 
 
+def test_the_fix_tells_a_written_limit_from_one_that_was_found(country, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1000")
+    for written, fix in (({"memory_gb": 1}, "raise memory_gb"), ({}, "write how much as memory_gb")):
+        limit(country, disk_gb=500, **written)
+        with pytest.raises(InputError, match=fix):
+            judge(country)
+
+
 def test_a_run_is_refused_before_its_first_step(country, cli):
     edit(country, "dimension = 32", "dimension = 128")
     ended = cli("run", country)
@@ -118,7 +126,7 @@ def test_check_shows_the_costs_and_then_refuses(country, cli):
     edit(country, "dimension = 32", "dimension = 128")
     ended = cli("check", country)
     assert (ended.status, "room here" in ended.out, "memory_gb" in ended.err) == (2, True, True)
-    assert "With --cluster slurm a run would start" in ended.out
+    assert "large enough for a run with --cluster slurm" in ended.out
     limit(country, memory_gb=4, disk_gb=4)
     ended = cli("check", country)
     assert (ended.status, "--cluster" in ended.out, "more disk" in ended.err) == (2, False, True)
