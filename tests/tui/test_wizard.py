@@ -224,7 +224,7 @@ async def test_the_cost_step_says_what_fits_and_never_overwrites(folder, monkeyp
 async def test_the_published_grid_is_a_plan(folder):
     async with wizard_in(folder) as user:
         await user.press(*TO_COST)
-        await user.see("Free here")
+        await user.see("Choose a plan. There is")
         text = await user.press("down", "down")
         assert "► paper 57 " in " ".join(text.split())
         assert "Headless" in text
