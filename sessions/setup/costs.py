@@ -23,6 +23,8 @@ GENSIM_BYTES = 300
 TUNING_BYTES = 2**31
 COPIES = {"linear": 0.5, "knn": 2, "xgb": 2}
 """Of the encoded splits: the estimators make their own."""
+BESIDE_TRIAL = {"linear": 0.65, "knn": 1, "xgb": 1}
+"""Much of the trial's small linear search is setting up, which weighs less in a study."""
 TREE_SHAP = 0.001
 """The work of explaining one respondent by XGBoost, in its fits."""
 REGION_CELLS = 1 << 25
@@ -174,7 +176,8 @@ class Costs:
         )
 
     def fitting(self, model: work.Fitting) -> Cost:
-        seconds = SMALL_SECONDS + getattr(self.speeds, model.estimator) * work.fits(model)
+        speed = getattr(self.speeds, model.estimator) * BESIDE_TRIAL[model.estimator]
+        seconds = SMALL_SECONDS + speed * work.fits(model)
         splits = 8.0 * model.rows * (model.width + 20) * model.inner_folds
         memory = COPIES[model.estimator] * min(splits * model.folds, max(splits, TUNING_BYTES))
         # Each core fits a model of its own.
