@@ -36,7 +36,7 @@ def beyond_cache(persons: int, per_tenfold: float = 0.5) -> float:
 
 def import_slowing(persons: int) -> float:
     """The trial's one small file of text goes slower than large files do."""
-    return 0.65 * beyond_cache(persons, 0.15)
+    return 0.55 * beyond_cache(persons, 0.15)
 
 
 def pass_slowing(persons: int, cores: int) -> float:
