@@ -1,4 +1,4 @@
-"""Huge pages for arrays that are mapped from a file and read at random, where the system has them (Linux).
+"""The pages of arrays that are mapped from a file: huge ones for random reads (Linux), and giving them back.
 
 Each step of a walk, and each tie of a pass, lands on another page. With small pages, finding the page takes
 as long as reading it. numpy asks for huge pages for its own large arrays.
@@ -31,6 +31,12 @@ def merge_small_pages(array: NDArray[Any], report: Callable[[], None] = lambda: 
             report()
             with suppress(OSError):  # an older system, a network share, or no huge page to be had
                 mapped.madvise(_MADV_COLLAPSE, start, _BLOCK_BYTES)
+
+
+def release_pages(array: NDArray[Any]) -> None:
+    """Take the array's file out of the process's memory. Windows takes unused pages back by itself."""
+    if sys.platform != "win32" and (mapped := _map_behind(array)):
+        mapped.madvise(mmap.MADV_DONTNEED)
 
 
 def _map_behind(array: object) -> mmap.mmap | None:

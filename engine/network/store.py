@@ -1,8 +1,6 @@
 """A network on disk: one symmetric CSR, with the set of relations beside each arc."""
 
 import json
-import mmap
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +12,7 @@ import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from engine.arrays import Flags, Ints, Offsets, PersonIds
+from engine.pages import release_pages
 from engine.progress import Progress
 from engine.threads import in_order
 
@@ -44,14 +43,11 @@ class Network:
     set_ties: Ints
     """The number of ties that carry exactly this set."""
     relations: tuple[str, ...]
-    maps: tuple[mmap.mmap, ...] = ()
-    """Behind `indices` and `sets`, if they are files."""
 
     def release(self) -> None:
         """Give the arcs that were read back to the system's cache. They can be read again at any time."""
-        if sys.platform != "win32":  # which takes unused pages back by itself
-            for mapped in self.maps:
-                mapped.madvise(mmap.MADV_DONTNEED)
+        release_pages(self.indices)
+        release_pages(self.sets)
 
     @property
     def persons(self) -> int:
@@ -114,11 +110,13 @@ def degree_bins(network: Network, everyone: int) -> pl.DataFrame:
 
 def open_network(folder: Path) -> Network:
     """Map a stored network into memory, read-only."""
-    indptr, indices, sets = (np.load(folder / f"{name}.npy", "r") for name in ("indptr", "indices", "sets"))
+
+    def mapped(name: str) -> NDArray[Any]:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
     rest, last, ties = np.load(folder / "relation_sets.npy")
     relations = tuple(json.loads((folder / "relations.json").read_text(encoding="utf-8")))
-    arrays = np.asarray(indptr), np.asarray(indices), np.asarray(sets)
-    return Network(*arrays, rest, last, ties, relations, (indices.base, sets.base))
+    return Network(mapped("indptr"), mapped("indices"), mapped("sets"), rest, last, ties, relations)
 
 
 def read_keys(folder: Path) -> pl.Series:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from engine.embedding.settings import DeepWalk, Line
+from engine.network.store import WINDOW_ARCS
 from sessions.setup import work
 from sessions.setup.machine import Speeds
 from sessions.setup.sizes import NetworkSize
@@ -14,8 +15,8 @@ JOIN_BYTES, STORED_KEY_BYTES = 130, 4
 """For one person: while two tables are joined on their keys, and in a file."""
 READ_BYTES, READ_CELL_BYTES = 150, 24
 """For a row of a table of persons while it is read, and for each of its cells."""
-WINDOW_ARCS, SWEEP_ARCS = 1 << 24, 1 << 25
-"""A pass over the ties has so many mapped at once; one by region, so many."""
+SWEEP_ARCS = 1 << 25
+"""A pass by region has so many mapped at once."""
 PAGE_BYTES = 1 << 21
 """Reading one row of a mapped file may map this much of it."""
 GENSIM_BYTES = 300
